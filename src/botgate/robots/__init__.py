@@ -1,0 +1,5 @@
+"""Reading robots.txt."""
+
+from botgate.robots.file import RobotsTxt
+
+__all__ = ["RobotsTxt"]
