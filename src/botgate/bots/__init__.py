@@ -1,0 +1,1 @@
+"""Who is asking: the registry of bots, and what a User-Agent says."""

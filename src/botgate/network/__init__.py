@@ -1,0 +1,1 @@
+"""Addresses: parsing, the radix tree, and the client behind proxies."""
