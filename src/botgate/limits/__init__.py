@@ -1,0 +1,1 @@
+"""Allowances: one algorithm, and three places to count."""

@@ -1,0 +1,1 @@
+"""Is a client the bot that it claims to be? Lists, reverse DNS and signatures."""

@@ -1,0 +1,137 @@
+"""Every address list and IP rule, compiled into one snapshot that is swapped in whole."""
+
+import math
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from email.message import Message
+from functools import partial
+from typing import NamedTuple
+
+from botgate import background
+from botgate.bots.registry import Bot, Registry
+from botgate.network.addresses import Prefix
+from botgate.network.tree import Cover, RadixTree
+from botgate.state import StateDir
+from botgate.verify.documents import Document, Format, Record, open_document
+from botgate.verify.formats import MAX_LIST_BYTES, RangeList, check_version, read_list
+from botgate.verify.freshness import DAY
+
+VERIFIES_FOR = 30 * DAY
+CONVICTS_FOR = 2 * DAY
+
+
+class Standing(NamedTuple):
+    """What a list can prove, and when. A replayed log asks about the past."""
+
+    verifies_until: float
+    convicts_from: float
+    convicts_until: float
+    services: frozenset[str | None]
+
+
+class Ranges(NamedTuple):
+    tree: RadixTree
+    standings: Mapping[str, Standing]  # of the lists that are loaded
+
+    def holds(self, bot: Bot, cover: Cover, now: float) -> bool:
+        for feed in bot.feeds:
+            entry = cover.get(feed)
+            if (
+                entry is not None
+                and now <= self.standings[feed].verifies_until
+                and (not entry.labels or bot.fits(entry.labels))
+            ):
+                return True
+        return False
+
+    def can_convict(self, bot: Bot, now: float) -> bool:
+        for feed in bot.feeds:
+            standing = self.standings.get(feed)
+            if standing is None or not standing.convicts_from <= now <= standing.convicts_until:
+                return False
+            if bot.service and standing.services.isdisjoint((bot.service, None)):
+                return False
+        return True
+
+
+def _standing(ranges: RangeList, record: Record) -> Standing:
+    confirmed = record.confirmed_at
+    complete = bool(ranges) and not ranges.skipped and not record.withdrawn
+    return Standing(
+        confirmed + VERIFIES_FOR,
+        -math.inf if confirmed == math.inf else confirmed - VERIFIES_FOR,
+        confirmed + CONVICTS_FOR if complete else -math.inf,
+        ranges.services,
+    )
+
+
+def read_published(text: str, headers: Mapping[str, str], *, in_page: bool = True) -> RangeList:
+    media_type = Message()
+    media_type["content-type"] = headers.get("content-type", "")
+    check_version(media_type.get_param("version", "1"))
+    return read_list(text, in_page=in_page)
+
+
+class Lists:
+    def __init__(
+        self,
+        registry: Registry,
+        fixed: Mapping[str, Sequence[Prefix]],
+        state: StateDir,
+        offline: bool,
+    ) -> None:
+        accept = "application/jafar+json, application/json;q=0.9, */*;q=0.1"
+        self.documents: dict[str, Document[RangeList]] = {}
+        for name, feed in registry.feeds.items():
+            form = Format(partial(read_published, in_page=feed.in_page), accept, MAX_LIST_BYTES)
+            self.documents[name] = open_document(
+                f"feeds.{name}", name, feed.url, form, state, offline
+            )
+        self._fixed = fixed
+        self._compiled: dict[str, RangeList] | None = None
+        self._wanted: set[Bot] = set()
+        background.afresh_now_and_after_fork(self)
+        self._compile()
+
+    def start_afresh(self) -> None:
+        self._compiling = threading.Lock()
+
+    def want(self, bot: Bot) -> None:
+        """Keep this bot's lists current from now on."""
+        if bot not in self._wanted:
+            self._wanted.add(bot)
+            for feed in bot.feeds:
+                self.documents[feed].wanted = True
+
+    def recheck(self, bot: Bot) -> None:
+        for feed in bot.feeds:
+            self.documents[feed].suspect = True
+
+    def tick(self) -> None:
+        for document in self.documents.values():
+            document.tick()
+        self._compile()
+
+    def update(self, feeds: Iterable[str], *, force: bool = False) -> None:
+        """Wait for these lists. For commands, never for a request."""
+        for feed in feeds:
+            self.documents[feed].update(force=force)
+        self._compile()
+
+    def _compile(self) -> None:
+        with self._compiling:
+            # Records first: a download sets the content before the record that vouches for it.
+            records = {name: document.record for name, document in self.documents.items()}
+            loaded = {
+                name: content
+                for name, document in self.documents.items()
+                if (content := document.content) is not None
+            }
+            if loaded == self._compiled:
+                tree = self.ranges.tree
+            else:
+                fixed = {name: ((p, ()) for p in listed) for name, listed in self._fixed.items()}
+                tree = RadixTree({**fixed, **{name: c.entries for name, c in loaded.items()}})
+            standings = {name: _standing(loaded[name], records[name]) for name in loaded}
+            self.ranges: Ranges = Ranges(tree, standings)
+            self._compiled = loaded
