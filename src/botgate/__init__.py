@@ -1,0 +1,22 @@
+"""Make robots.txt binding."""
+
+from botgate import asgi, robots, wsgi
+from botgate.decision import Decision, Kind, Purpose, Reason, Rule, Verification
+from botgate.errors import ConfigError
+from botgate.gate import Gate
+from botgate.version import __version__
+
+__all__ = [
+    "ConfigError",
+    "Decision",
+    "Gate",
+    "Kind",
+    "Purpose",
+    "Reason",
+    "Rule",
+    "Verification",
+    "__version__",
+    "asgi",
+    "robots",
+    "wsgi",
+]

@@ -1,0 +1,3 @@
+from botgate.cli import main
+
+main(prog_name="botgate")

@@ -1,0 +1,12 @@
+from django.apps import AppConfig
+from django.core import checks
+
+from botgate.django.checks import check_botgate
+
+
+class BotGateConfig(AppConfig):
+    name = "botgate.django"
+    label = "botgate"
+
+    def ready(self) -> None:
+        checks.register(check_botgate, "botgate")

@@ -1,0 +1,29 @@
+"""The BOTGATE setting."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+
+from botgate.errors import ConfigError
+from botgate.gate import Gate
+
+
+class BadSetting(ConfigError, ImproperlyConfigured):
+    pass
+
+
+def project_settings() -> dict[str, Any]:
+    given = getattr(settings, "BOTGATE", {})
+    if not isinstance(given, Mapping):
+        raise BadSetting('BOTGATE: give a dict, such as {"MODE": "observe"}')
+    return {str(key).lower(): value for key, value in given.items()}
+
+
+def build_gate() -> Gate:
+    given = project_settings()
+    try:
+        return Gate(**given)
+    except ConfigError as error:
+        raise BadSetting(f"BOTGATE: {error}") from None

@@ -1,0 +1,27 @@
+from argparse import REMAINDER, ArgumentParser
+from contextlib import redirect_stdout
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from botgate.cli import main
+from botgate.cli.options import Host
+from botgate.django.conf import project_settings
+from botgate.django.requests import own_robots_fetch
+
+
+class Command(BaseCommand):
+    help = "Run a botgate command with this project's BOTGATE settings and robots.txt."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("arguments", nargs=REMAINDER, help="as for the botgate command")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        host = Host(project_settings(), own_robots_fetch)
+        try:
+            with redirect_stdout(self.stdout._out):
+                main(options["arguments"] or ["--help"], "manage.py botgate", obj=host)
+        except SystemExit as ending:
+            if ending.code:
+                raise

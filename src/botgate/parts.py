@@ -1,0 +1,69 @@
+"""The working parts of a gate, wired together from its settings."""
+
+from pathlib import Path
+
+from botgate.bots.classify import Classifier
+from botgate.limits.gcra import Store
+from botgate.limits.local import LocalStore
+from botgate.limits.memory import MemoryStore
+from botgate.network.addresses import Prefix
+from botgate.network.proxies import Origin, Proxies
+from botgate.notices import Notices
+from botgate.policy import ALLOW_IPS, DENY_IPS, Policy
+from botgate.request import Request
+from botgate.robots.blocking import Blocker
+from botgate.robots.edition import Press
+from botgate.robots.sources import open_source
+from botgate.settings import Settings
+from botgate.settings.values import parse_dns_server
+from botgate.state import StateDir, digest
+from botgate.verify.lists import Lists
+from botgate.verify.rdns import ReverseDns
+from botgate.verify.signers import Signers
+from botgate.verify.verdicts import Verifier
+
+
+class Parts:
+    """Building them reads local files, and starts no thread and no connection."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        notices = Notices()
+        self.state = state = StateDir(settings.state_dir, notices)
+        self.registry = registry = settings.registry()
+        self.classifier = Classifier(registry)
+        self.proxies = Proxies(
+            settings.trusted_proxies, settings.proxy_hops, settings.client_ip_header
+        )
+        fixed = {
+            **self.proxies.lists,
+            ALLOW_IPS: [*map(Prefix.parse, settings.allow_ips)],
+            DENY_IPS: [*map(Prefix.parse, settings.deny_ips)],
+        }
+        self.lists = Lists(registry, fixed, state, settings.offline)
+        dns = None
+        if settings.reverse_dns and not settings.offline:
+            dns = ReverseDns([*map(parse_dns_server, settings.dns_servers)])
+        self.verifier = Verifier(self.lists, dns, self.proxies, notices)
+        self.signers = Signers(registry, self.proxies, state, settings.offline, notices)
+        blocker = Blocker(settings.block, registry, settings.wildcard_kinds)
+        self.press = Press(blocker, settings.wildcard_kinds)
+        self.robots = open_source(settings.robots, self.press, notices)
+        self.policy = Policy(settings, self.proxies, self.lists, self.verifier)
+        self.store = _open_store(settings, state, notices)
+
+    def origin(self, request: Request) -> Origin:
+        return self.proxies.locate(request, self.lists.ranges.tree)
+
+
+def _open_store(settings: Settings, state: StateDir, notices: Notices) -> Store:
+    if settings.store == "memory":
+        return MemoryStore()
+    # What makes two processes workers of one site. The callback has no stable spelling.
+    site = digest(f"{Path.cwd()} {settings.model_dump_json(exclude={'exempt'})}")
+    local = LocalStore(state, site, notices)
+    if settings.store == "local":
+        return local
+    from botgate.limits.redis import RedisStore
+
+    return RedisStore(settings.store, local, notices)

@@ -1,0 +1,62 @@
+"""Decisions, put into words. They are immutable and few, so each is built once."""
+
+from functools import lru_cache
+
+from botgate.decision import Decision, Kind, Purpose, Reason
+from botgate.robots.pace import Pace
+from botgate.robots.patterns import Pattern
+from botgate.verify.verdicts import Verdict
+
+
+class Ground:
+    """Why a request is passed or refused."""
+
+    __slots__ = ("reason", "status", "text")
+
+    def __init__(self, status: int, reason: Reason, text: str) -> None:
+        self.status, self.reason, self.text = status, reason, text
+
+
+def _passed(text: str) -> Ground:
+    return Ground(200, Reason.ALLOWED, text)
+
+
+EXEMPT_PATH = Ground(200, Reason.EXEMPT, "This path is open to everyone")
+EXEMPT_CALLBACK = Ground(200, Reason.EXEMPT, "The exempt callback accepted the request")
+ALLOWED_IP = Ground(200, Reason.ALLOWED_IP, "The address is in allow_ips")
+DENIED_IP = Ground(403, Reason.DENIED_IP, "The address is in deny_ips")
+SPOOFED = Ground(403, Reason.SPOOFED, "The client is not the bot that it names")
+DISALLOWED = Ground(403, Reason.DISALLOWED, "robots.txt disallows this target for this client")
+CRAWL_DELAY = Ground(429, Reason.CRAWL_DELAY, "The client is over the pace that robots.txt sets")
+RATE_LIMIT = Ground(429, Reason.RATE_LIMIT, "The request is over one of the site's limits")
+NOT_A_BOT = _passed("robots.txt does not bind browsers or nameless clients")
+NOT_CRAWLING = _passed("robots.txt does not bind webhooks or API calls")
+NO_RULES = _passed("The site has no rules")
+NOT_BOUND = _passed("No group in robots.txt binds this client")
+ALLOWED = _passed("robots.txt allows this target")
+GATE_ERROR = _passed("The gate met an error, so the request passes")
+
+
+@lru_cache(8192)
+def decision(
+    ground: Ground,
+    kind: Kind,
+    name: str | None,
+    purpose: Purpose | None,
+    verdict: Verdict,
+    cited: Pattern | Pace | None = None,
+    retry_after: int | None = None,
+) -> Decision:
+    detail = f"{ground.text}; {verdict.why}." if verdict.why else f"{ground.text}."
+    rule = cited.rule if cited else None
+    return Decision(
+        ground.status,
+        ground.reason,
+        kind,
+        name,
+        purpose,
+        verdict.verification,
+        rule,
+        retry_after,
+        detail,
+    )

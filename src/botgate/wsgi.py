@@ -1,0 +1,143 @@
+"""The gate as WSGI middleware."""
+
+from collections.abc import Callable, Iterable
+from io import BytesIO
+from typing import Any
+from urllib.parse import unquote
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from botgate.background import finish
+from botgate.gate import Gate
+from botgate.request import SIGNATURE_INPUT, UNIX_PEER, Header, Request, RobotsFetch
+from botgate.response_headers import Headers, not_among
+from botgate.robots import selfcall
+from botgate.robots.lines import MAX_BYTES
+from botgate.robots.targets import encode_path, under_mount
+
+_SIGNED = SIGNATURE_INPUT.wsgi
+# What describes the bot's own request, or is an object built around it.
+_NOT_COPIED = ("HTTP_", "CONTENT_", "werkzeug.", "webob.", "bottle.", "wsgi.file_wrapper")
+
+
+class BotGateMiddleware:
+    """The app finds the decision at `environ["botgate.decision"]`."""
+
+    def __init__(self, app: WSGIApplication, gate: Gate | None = None) -> None:
+        self.app = app
+        self.gate = gate or Gate()
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        gate = self.gate
+        user_agent, path = environ.get("HTTP_USER_AGENT", ""), environ.get("PATH_INFO", "")
+        decision = None if _SIGNED in environ else gate.free_pass(user_agent, path)
+        if decision is None:
+            decision, response = finish(gate.handle(WsgiRequest(environ, self.app)))
+        else:
+            response = None
+        environ["botgate.decision"] = decision
+        if response is not None:
+            start_response(response.status_line, [*response.headers])
+            return [response.body]
+        if gate.response_headers is not None:
+            headers = gate.response_headers.for_target(target_of(environ))
+            start_response = _adding(headers, start_response)
+        return self.app(environ, start_response)
+
+
+def target_of(environ: WSGIEnvironment, encoding: str = "latin-1") -> str:
+    target: str | None = environ.get("RAW_URI") or environ.get("REQUEST_URI")
+    mount = environ.get("SCRIPT_NAME")
+    if mount:
+        mount = encode_path(mount.encode(encoding, "replace"))
+    if target:
+        return under_mount(target, mount) if mount else target
+    target = (mount or "") + encode_path(environ.get("PATH_INFO", "").encode(encoding, "replace"))
+    query = environ.get("QUERY_STRING")
+    return f"{target}?{query}" if query else target
+
+
+class WsgiRequest(Request):
+    __slots__ = ("_app", "_environ")
+
+    def __init__(
+        self, environ: WSGIEnvironment, app: WSGIApplication | None, encoding: str = "latin-1"
+    ) -> None:
+        self._environ = environ
+        self._app = app
+        self.method = environ.get("REQUEST_METHOD", "GET")
+        self.target = target_of(environ, encoding)
+        self.user_agent = environ.get("HTTP_USER_AGENT", "")
+
+    def header(self, header: Header) -> str | None:
+        return self._environ.get(header.wsgi)
+
+    def peer(self) -> tuple[str | None, object]:
+        address = self._environ.get("REMOTE_ADDR")
+        return address if address and address != "localhost" else UNIX_PEER, None
+
+    def scheme(self) -> str:
+        return str(self._environ.get("wsgi.url_scheme", "http"))
+
+    def native(self) -> Any:
+        return self._environ
+
+    def robots_fetch(self) -> RobotsFetch | None:
+        return self._app and fetch_from(self._app, self._environ, self)
+
+
+def fetch_from(app: WSGIApplication, environ: WSGIEnvironment, request: Request) -> RobotsFetch:
+    base = {key: value for key, value in environ.items() if not key.startswith(_NOT_COPIED)}
+    first = selfcall.first_call(request)
+
+    async def make(call: selfcall.Call) -> selfcall.Reply:
+        target = f"{call.path}?{call.query}" if call.query else call.path
+        return _call(
+            app,
+            {
+                **base,
+                **{header.wsgi: value for header, value in call.headers.items()},
+                **dict.fromkeys(base.keys() & {"RAW_URI", "REQUEST_URI"}, target),
+                "REQUEST_METHOD": "GET",
+                "SCRIPT_NAME": "",
+                "PATH_INFO": unquote(call.path, "latin-1"),
+                "QUERY_STRING": call.query,
+                "wsgi.url_scheme": call.scheme,
+                "wsgi.input": BytesIO(),
+            },
+        )
+
+    return lambda: finish(selfcall.follow(first, make))
+
+
+def _call(app: WSGIApplication, environ: WSGIEnvironment) -> selfcall.Reply:
+    body = bytearray()
+    status, location = 500, None
+
+    def start_response(
+        line: str, headers: list[tuple[str, str]], exc_info: Any = None, /
+    ) -> Callable[[bytes], object]:
+        nonlocal status, location
+        status = int(line[:3])
+        location = next((value for name, value in headers if name.lower() == "location"), None)
+        return body.extend
+
+    chunks = app(environ, start_response)
+    try:
+        for chunk in chunks:
+            body += chunk
+            if len(body) > MAX_BYTES:
+                break
+    finally:
+        if close := getattr(chunks, "close", None):
+            close()
+    return selfcall.Reply(status, location, bytes(body))
+
+
+def _adding(headers: Headers, start_response: StartResponse) -> StartResponse:
+    def start_with_headers(
+        line: str, own: list[tuple[str, str]], *exc_info: Any, **named: Any
+    ) -> Callable[[bytes], object]:
+        added = not_among(headers, (name for name, _ in own))
+        return start_response(line, [*own, *added], *exc_info, **named)
+
+    return start_with_headers if headers else start_response
