@@ -1,0 +1,65 @@
+"""Where the sidecar listens and what it connects to: TCP or a Unix socket."""
+
+import socket
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from botgate.errors import ConfigError
+
+
+class Endpoint(NamedTuple):
+    host: str  # or the socket's path
+    port: int | None  # None: a Unix socket
+    tls: bool = False
+
+    def __str__(self) -> str:
+        if self.port is None:
+            return f"unix:{self.host}"
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def _unix(text: str) -> Endpoint | None:
+    path = text.removeprefix("unix:").removeprefix("//")
+    return Endpoint(str(Path(path).absolute()), None) if text.startswith("unix:") and path else None
+
+
+def parse_listen(key: str, text: str) -> Endpoint:
+    if unix := _unix(text):
+        return unix
+    host, _, port = text.rpartition(":")
+    if not (port.isdecimal() and int(port) < 65536) or "/" in host:
+        raise ConfigError(f"{key}: {text!r} is not HOST:PORT or unix:PATH")
+    return Endpoint(host.strip("[]") or "127.0.0.1", int(port))
+
+
+def parse_upstream(text: str) -> Endpoint:
+    if unix := _unix(text):
+        return unix
+    with suppress(ValueError):
+        url = urlsplit(text)
+        bare = url.path in ("", "/") and not url.query and url.username is None
+        if url.scheme in ("http", "https") and url.hostname and bare:
+            tls = url.scheme == "https"
+            return Endpoint(url.hostname, url.port or (443 if tls else 80), tls)
+    raise ConfigError("upstream: give http://HOST:PORT, https://HOST or unix:PATH, with no path")
+
+
+def listen_on(key: str, endpoint: Endpoint) -> socket.socket:
+    try:
+        if endpoint.port is not None:
+            family = socket.AF_INET6 if ":" in endpoint.host else socket.AF_INET
+            return socket.create_server(
+                endpoint[:2], family=family, dualstack_ipv6=endpoint.host == "::"
+            )
+        path = Path(endpoint.host)
+        if path.is_socket():
+            with socket.socket(socket.AF_UNIX) as probe:
+                if probe.connect_ex(endpoint.host):
+                    path.unlink()  # left by a process that was killed
+        listener = socket.create_server(endpoint.host, family=socket.AF_UNIX)
+        path.chmod(0o666)  # the folder decides who may connect
+    except OSError as error:
+        raise ConfigError(f"{key}: cannot listen on {endpoint}: {error.strerror}") from None
+    return listener

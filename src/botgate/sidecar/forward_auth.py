@@ -1,0 +1,74 @@
+"""An ASGI app that answers another proxy's question: may this request pass?"""
+
+from urllib.parse import unquote
+
+from botgate import responses
+from botgate.asgi import AsgiRequest, Receive, Scope, Send, respond
+from botgate.gate import Gate
+from botgate.request import SIGNATURE_INPUT
+from botgate.sidecar.headers import verdict_headers
+
+#: nginx turns any refusal but 401 and 403 into a 500, so here a 429 is a 403 with a note.
+NGINX_PATH = "/nginx"
+
+_NO_ROBOTS = responses.plain(503, b"robots.txt is not available yet.\n")
+_NO_BODY = {"type": "http.response.body", "body": b""}
+
+
+class ForwardAuth:
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        gate, headers = self._gate, dict(scope["headers"])
+        user_agent = headers.get(b"user-agent", b"").decode("latin-1")
+        if scope["path"] == "/robots.txt":
+            return await self._robots(AsgiRequest(scope, headers, user_agent, None), send)
+
+        # Envoy sends the original request line, and no header that it was not told to.
+        described = headers.get(b"x-forwarded-uri")
+        path = scope["path"] if described is None else described.decode("latin-1")
+        decision = None if SIGNATURE_INPUT.asgi in headers else gate.free_pass(user_agent, path)
+        response = None
+        if decision is None:
+            asked = scope if described is None else _original(scope, headers, described)
+            request = AsgiRequest(asked, dict(asked["headers"]), user_agent, None)
+            decision, response = await gate.handle(request)
+        if response is None or response.status == 200:
+            # Even empty, these overwrite a client's own copies.
+            return await _answer(200, verdict_headers(decision), send)
+        if described is not None and scope["path"] == NGINX_PATH:
+            # With no body, nginx can keep the connection.
+            kept = [pair for pair in response.raw_headers if pair[0] == b"retry-after"]
+            return await _answer(403, [*kept, (b"botgate-status", b"%d" % response.status)], send)
+        return await respond(response, scope, send)
+
+    async def _robots(self, request: AsgiRequest, send: Send) -> None:
+        gate, source = self._gate, self._gate.parts.robots
+        await gate.handle(request)
+        edition = source.current(request) or await source.load(request)
+        missing = edition is gate.parts.press.stand_in
+        await respond(
+            _NO_ROBOTS if missing else responses.plain(200, edition.text), request.scope, send
+        )
+
+
+def _original(scope: Scope, headers: dict[bytes, bytes], target: bytes) -> Scope:
+    path, _, query = target.partition(b"?")
+    lines = scope["headers"]
+    if host := headers.get(b"x-forwarded-host"):
+        lines = [(b"host", host), *(line for line in lines if line[0] != b"host")]
+    return {
+        **scope,
+        "method": headers.get(b"x-forwarded-method", b"GET").decode("latin-1"),
+        "path": unquote(path),
+        "raw_path": path,
+        "query_string": query,
+        "headers": lines,
+    }
+
+
+async def _answer(status: int, headers: list[tuple[bytes, bytes]], send: Send) -> None:
+    headers.append((b"content-length", b"0"))
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send(_NO_BODY)
