@@ -179,7 +179,7 @@ async def respond(response: Response, scope: Scope, send: Send) -> None:
             return await send({"type": "websocket.close", "code": 1008})  # the server says 403
         start, body = "websocket." + start, "websocket." + body
     await send({"type": start, "status": response.status, "headers": [*response.raw_headers]})
-    return await send({"type": body, "body": response.body})
+    return await send({"type": body, "body": response.body_for(scope.get("method"))})
 
 
 def _adding(headers: Headers, send: Send) -> Send:

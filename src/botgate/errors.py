@@ -7,7 +7,7 @@ from importlib.util import find_spec
 _EXTRAS = {
     "metrics": ("prometheus_client",),
     "redis": ("redis",),
-    "sidecar": ("uvicorn", "uvloop", "httptools", "websockets", "prometheus_client"),
+    "sidecar": ("uvicorn", "uvloop", "httptools", "prometheus_client"),
     "signatures": ("http_sf", "cryptography"),
 }
 

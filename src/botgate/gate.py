@@ -144,5 +144,4 @@ class Gate:
         ):
             return None
         edition = source.current(request) or await source.load(request)
-        head = request.method == "HEAD"
-        return responses.plain(200, edition.text, head=head) if edition.serve else None
+        return responses.plain(200, edition.text) if edition.serve else None

@@ -20,16 +20,19 @@ _TEXT = "text/plain; charset=utf-8"
 class Response:
     __slots__ = ("body", "headers", "raw_headers", "status", "status_line")
 
-    def __init__(self, status: int, headers: dict[str, str], body: bytes, *, head: bool = False):
+    def __init__(self, status: int, headers: dict[str, str], body: bytes) -> None:
         self.status = status
         self.status_line = f"{status} {HTTPStatus(status).phrase}"
         self.headers = (*headers.items(), ("Content-Length", str(len(body))))
         self.raw_headers = tuple((k.lower().encode(), v.encode()) for k, v in self.headers)
-        self.body = b"" if head else body
+        self.body = body
+
+    def body_for(self, method: str | None) -> bytes:
+        return b"" if method == "HEAD" else self.body
 
 
-def plain(status: int, body: bytes, *, head: bool = False) -> Response:
-    return Response(status, {"Content-Type": _TEXT}, body, head=head)
+def plain(status: int, body: bytes) -> Response:
+    return Response(status, {"Content-Type": _TEXT}, body)
 
 
 def refusal(decision: Decision, request: Request) -> Response:
@@ -41,7 +44,6 @@ def refusal(decision: Decision, request: Request) -> Response:
         rule and rule.text,
         decision.retry_after,
         "json" in (request.header(ACCEPT) or ""),
-        request.method == "HEAD",
     )
 
 
@@ -53,7 +55,6 @@ def _refusal(
     text: str | None,
     retry_after: int | None,
     as_json: bool,
-    head: bool,
 ) -> Response:
     title = HTTPStatus(status).phrase
     sentences = [_EXPLANATIONS[reason]]
@@ -72,4 +73,4 @@ def _refusal(
         body = json.dumps({**problem, "detail": " ".join(sentences), "reason": reason})
     else:
         body = "\n".join([f"{status} {title}", *sentences, ""])
-    return Response(status, headers, body.encode(), head=head)
+    return Response(status, headers, body.encode())

@@ -37,7 +37,7 @@ class BotGateMiddleware:
         environ["botgate.decision"] = decision
         if response is not None:
             start_response(response.status_line, [*response.headers])
-            return [response.body]
+            return [response.body_for(environ.get("REQUEST_METHOD"))]
         if gate.response_headers is not None:
             headers = gate.response_headers.for_target(target_of(environ))
             start_response = _adding(headers, start_response)

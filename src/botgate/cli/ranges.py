@@ -23,6 +23,7 @@ from botgate.network.addresses import Prefix, parse_address
 from botgate.parts import Parts
 from botgate.verify.documents import Document
 from botgate.verify.formats import RangeList
+from botgate.verify.lists import PARALLEL_DOWNLOADS
 
 _feeds_argument = click.argument("feeds", nargs=-1)
 
@@ -50,7 +51,7 @@ def update(feeds: tuple[str, ...], config: str | None) -> None:
     documents = _chosen(parts, feeds)
     if parts.settings.offline:
         raise options.Misuse("offline: it is set, so nothing may be fetched")
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(PARALLEL_DOWNLOADS) as pool:
         jobs = {pool.submit(document.update, force=True): document for document in documents}
         for done, job in enumerate(as_completed(jobs), 1):
             job.result()

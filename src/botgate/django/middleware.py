@@ -67,7 +67,7 @@ class BotGateMiddleware:
             decision, own = await gate.handle(view)
         request.botgate = decision
         if own is not None:
-            return _translated(own)
+            return _translated(own, request.method)
         response = self.get_response(request)
         if self._is_async:
             response = await response
@@ -76,8 +76,8 @@ class BotGateMiddleware:
         return response
 
 
-def _translated(own: Response) -> HttpResponse:
-    response = HttpResponse(own.body, status=own.status, headers=dict(own.headers))
+def _translated(own: Response, method: str) -> HttpResponse:
+    response = HttpResponse(own.body_for(method), status=own.status, headers=dict(own.headers))
     response._has_been_logged = True  # type: ignore[attr-defined]  # the gate logs refusals
     return response
 

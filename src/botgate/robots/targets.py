@@ -7,6 +7,11 @@ import re
 import string
 from urllib.parse import quote
 
+#: Marks that end a sentence or a link, and that crawlers take for part of the address before them.
+STUCK_PUNCTUATION = (
+    ".,:;!)]}>*'\"`\u3001\u3002\uff01\uff09\uff0c\uff1a\uff1b\uff1f\u300d\u3011\u201d\u2019"
+)
+
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _NEEDS_RESPELLING = re.compile(r"%[0-9A-Fa-f]{2}|[^!-~]")
 _ORIGIN = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://[^/?#]*")

@@ -16,6 +16,7 @@ from botgate.verify.documents import Document, Format, Record, open_document
 from botgate.verify.formats import MAX_LIST_BYTES, RangeList, check_version, read_list
 from botgate.verify.freshness import DAY
 
+PARALLEL_DOWNLOADS = 8
 VERIFIES_FOR = 30 * DAY
 CONVICTS_FOR = 2 * DAY
 
@@ -112,10 +113,12 @@ class Lists:
             document.tick()
         self._compile()
 
-    def update(self, feeds: Iterable[str], *, force: bool = False) -> None:
-        """Wait for these lists. For commands, never for a request."""
-        for feed in feeds:
-            self.documents[feed].update(force=force)
+    def update(self, feeds: Iterable[str]) -> None:
+        """Wait for those of these lists that are due. For commands, never for a request."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(PARALLEL_DOWNLOADS) as pool:
+            list(pool.map(lambda feed: self.documents[feed].update(), feeds))
         self._compile()
 
     def _compile(self) -> None:

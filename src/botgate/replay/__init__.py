@@ -1,0 +1,1 @@
+"""What the gate would have done, from an access log."""

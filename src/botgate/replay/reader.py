@@ -1,0 +1,122 @@
+"""Log files to one stream of entries, in order of time and in bounded memory."""
+
+import gzip
+import heapq
+import zlib
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from io import BufferedReader
+from itertools import chain
+from operator import itemgetter
+from typing import NamedTuple
+
+from botgate.replay.formats import (
+    COMBINED,
+    WITHOUT_USER_AGENT,
+    Entry,
+    from_combined,
+    from_json_line,
+)
+
+MAX_LINE = 64 * 1024
+#: A server writes a line when the request ends, so lines are sorted within this many seconds.
+REORDER_SECONDS = 120
+
+_BLOCK = 256 * 1024
+_MAX_HELD = 8192
+_EXAMPLES = 5
+# A byte-order mark, the zeros that log rotation leaves, and other bytes that start no line.
+_STRAY = "".join(map(chr, (*range(32), *range(127, 256))))
+_TIME = itemgetter(0)
+
+
+class Example(NamedTuple):
+    file: str
+    line: int
+    text: str
+
+
+@dataclass
+class Unreadable:
+    count: int = 0
+    without_user_agent: int = 0
+    examples: list[Example] = field(default_factory=list)
+
+    def note(self, file: str, number: int, text: str) -> None:
+        self.count += 1
+        self.without_user_agent += WITHOUT_USER_AGENT.match(text) is not None
+        if len(self.examples) < _EXAMPLES:
+            self.examples.append(Example(file, number, text[:200]))
+
+
+def read_logs(
+    files: Iterable[tuple[str, BufferedReader]],
+    unreadable: Unreadable,
+    progress: Callable[[int], object],
+) -> Iterable[Entry]:
+    streams = [
+        chain.from_iterable(_in_order(_batches(name, file, unreadable, progress)))
+        for name, file in files
+    ]
+    return streams[0] if len(streams) == 1 else heapq.merge(*streams, key=_TIME)
+
+
+def _in_order(batches: Iterable[list[Entry]]) -> Iterator[list[Entry]]:
+    held: list[Entry] = []
+    for batch in filter(None, batches):
+        horizon = batch[-1].time - REORDER_SECONDS
+        if held and held[0].time > batch[-1].time + REORDER_SECONDS:
+            yield held  # an older log was appended to a newer one
+            held = []
+        held += batch
+        held.sort(key=_TIME)
+        ready = max(bisect_left(held, horizon, key=_TIME), len(held) - _MAX_HELD)
+        yield held[:ready]
+        del held[:ready]
+    yield held
+
+
+def _batches(
+    name: str, file: BufferedReader, unreadable: Unreadable, progress: Callable[[int], object]
+) -> Iterator[list[Entry]]:
+    number = 0
+    try:
+        for lines in _lines(file, progress):
+            batch = []
+            for line in lines:
+                number += 1
+                if not "0" <= line[:1] <= "{" or line[-1] not in '"}':
+                    line = line.lstrip(_STRAY).rstrip(_STRAY + " ")
+                    if not line:
+                        continue
+                try:
+                    if len(line) > MAX_LINE:
+                        raise ValueError
+                    if line[0] == "{":
+                        batch.append(from_json_line(line))
+                    elif match := COMBINED.match(line):
+                        batch.append(from_combined(match.groups()))
+                    else:
+                        raise ValueError
+                except (ValueError, IndexError):
+                    unreadable.note(name, number, line)
+            yield batch
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        unreadable.note(name, number + 1, f"the rest of the compressed file is damaged: {error}")
+
+
+def _lines(file: BufferedReader, progress: Callable[[int], object]) -> Iterator[list[str]]:
+    source = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+    position, unfinished = 0, ""
+    while block := source.read1(_BLOCK):
+        if file.seekable():
+            progress(file.tell() - position)
+            position = file.tell()
+        else:
+            progress(len(block))
+        text = unfinished + block.decode("latin-1")
+        *lines, unfinished = (text.replace("\r\n", "\n") if "\r" in text else text).split("\n")
+        unfinished = unfinished.lstrip("\0")[: MAX_LINE + 1]
+        yield lines
+    yield [unfinished]
