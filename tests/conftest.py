@@ -1,0 +1,57 @@
+import os
+import runpy
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT, servers
+
+_scratch = tempfile.TemporaryDirectory()
+GUARD_LOG = Path(_scratch.name, "network.log")
+
+
+def pytest_configure():
+    for name in list(os.environ):
+        if name.startswith("BOTGATE_") or name.lower().endswith("_proxy"):
+            del os.environ[name]
+    guard = ROOT / "tests/support/guard"
+    GUARD_LOG.touch()
+    os.environ.update(NETWORK_GUARD_LOG=str(GUARD_LOG), PYTHONPATH=f"{guard}:{ROOT}")
+    runpy.run_path(str(guard / "sitecustomize.py"))
+
+
+def pytest_unconfigure():
+    _scratch.cleanup()
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    monkeypatch.setenv("BOTGATE_STATE_DIR", str(tmp_path / "state"))
+    monkeypatch.setenv("BOTGATE_OFFLINE", "true")
+    yield
+    attempts = GUARD_LOG.read_text()
+    GUARD_LOG.write_text("")
+    assert not attempts, "something tried to leave loopback"
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def web(stack):
+    return stack.enter_context(servers.WebServer())
+
+
+@pytest.fixture
+def dns(stack):
+    return stack.enter_context(servers.DnsServer())
+
+
+@pytest.fixture
+def redis(stack):
+    return stack.enter_context(servers.Redis())
