@@ -113,9 +113,10 @@ class Process:
             raise
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, kind, error, traceback):
         self.kill()
-        print(self.stderr[-3000:])  # shown if the test fails
+        if error is not None:
+            print(self.stderr[-3000:])
         self._folder.cleanup()
 
     @property

@@ -52,7 +52,7 @@ def check(
     else:
         for step, finding in _steps(parts, request, edition, decision):
             say(f"{step:<15}{finding}")
-    raise SystemExit(decision.status != 200)
+    raise SystemExit(0 if decision.status == 200 else 1)
 
 
 def _steps(

@@ -58,7 +58,7 @@ def lint(location: str, as_json: bool, **settings: object) -> None:
         )
     else:
         _print(findings, access)
-    sys.exit(any(finding.level is Level.ERROR for finding in findings))
+    sys.exit(int(any(finding.level is Level.ERROR for finding in findings)))
 
 
 def _read(location: str) -> bytes:

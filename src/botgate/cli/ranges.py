@@ -61,7 +61,7 @@ def update(feeds: tuple[str, ...], config: str | None) -> None:
             say(f"[{done}/{len(jobs)}] {document.name}: {outcome}")
     if parts.state.failed:
         raise options.Misuse(f"state_dir: nothing was saved, as {parts.state.path} is not writable")
-    sys.exit(any(document.record.error for document in documents))
+    sys.exit(int(any(document.record.error for document in documents)))
 
 
 @ranges.command()
@@ -130,7 +130,7 @@ def lookup(address: str, config: str | None, as_json: bool) -> None:
     else:
         say(f"{address} is in none of the {len(snapshot.standings)} lists that are here.")
         say("`botgate ranges update` fetches the rest.")
-    sys.exit(not found)
+    sys.exit(0 if found else 1)
 
 
 def _bots(parts: Parts, feed: str, labels: tuple[str, ...]) -> list[str]:

@@ -24,7 +24,13 @@ _MAX_GUESSES = 1000
 def check_tokens(robots: RobotsTxt, registry: Registry) -> Iterator[Finding]:
     real = {t.lower(): t for bot in registry.bots.values() for t in bot.own_tokens}
     known = {*real, *(listed.name.lower() for listed in listed_bots()), WILDCARD}
-    guess = cache(lambda token: nearest(token, real.values(), cutoff=0.88))
+    by_letters = {"".join(sorted(token)): spelling for token, spelling in real.items()}
+
+    @cache
+    def guess(token: str) -> str | None:
+        # In a short name, two swapped letters are too great a change for `nearest`.
+        return by_letters.get("".join(sorted(token))) or nearest(token, real.values(), cutoff=0.88)
+
     agents = (agent for group in robots.groups for agent in group.agents)
     for count, agent in enumerate(agents):
         number, value = agent.number, agent.value

@@ -10,6 +10,7 @@ from botgate.decision import Rule
 MAX_BYTES = 500 * 1024
 
 _BOM = re.compile(rb"\A\xef(?:\xbb\xbf?)?")
+_CONTROLS = bytes(range(33))
 _HTML = re.compile(rb"<(?:!doctype|html|head|body)\b", re.IGNORECASE)
 _TWO_WORDS = re.compile(rb"(\S+)[ \t]+(\S+)")
 
@@ -60,7 +61,7 @@ def readable_part(data: bytes, limit: int = MAX_BYTES) -> bytes:
 def read_lines(data: bytes) -> Iterator[Line]:
     for number, raw in enumerate(_BOM.sub(b"", readable_part(data)).splitlines(), 1):
         source = raw.partition(b"#")[0].strip()
-        if not source:
+        if not source.strip(_CONTROLS):
             continue
         repair = None
         name, colon, value = source.partition(b":")

@@ -1,5 +1,6 @@
 """The client's connection: uvicorn's HTTP protocol, with what a proxy needs beyond ASGI."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -89,7 +90,11 @@ class Downstream(HttpToolsProtocol):
         else:
             super().shutdown()
 
+    def send_unframed(self) -> None:
+        """The body will end with the connection. uvicorn would send chunks even to HTTP/1.0."""
+        self.cycle.chunked_encoding, self.cycle.expected_content_length = False, sys.maxsize
+
     def cut(self) -> None:
-        """End the connection, so that the client can tell that the response is incomplete."""
+        """End the connection, whether or not the response is complete."""
         self.cycle.disconnected = True
         self.transport.close()

@@ -151,17 +151,25 @@ async def _relay(connection: Connection, client: Downstream | None, send: Send) 
     if connection.status in (204, 304):
         # uvicorn would hold out for a body of that length.
         headers = [pair for pair in headers if pair[0].lower() != b"content-length"]
+    unframed = False
+    if client is not None and client.cycle.scope["http_version"] == "1.0":
+        unframed = all(name.lower() != b"content-length" for name, _ in headers)
+        if unframed:
+            client.send_unframed()
     await send({"type": "http.response.start", "status": connection.status, "headers": headers})
     while True:
         body, complete = connection.take(), connection.complete
         if body or complete:
-            await send({"type": "http.response.body", "body": body, "more_body": not complete})
-            if complete:
+            more = unframed or not complete
+            await send({"type": "http.response.body", "body": body, "more_body": more})
+            if not more:
                 return
+            if complete:
+                break
             continue
         try:
             await connection.wait()
         except UpstreamError:
-            if client is not None:
-                client.cut()
-            return
+            break  # with no proper end, the client can tell that the body is incomplete
+    if client is not None:
+        client.cut()

@@ -1,0 +1,1 @@
+"""botgate beside its peers. Contestants take turns within one run, so compare ratios, not times."""
