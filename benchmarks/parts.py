@@ -39,7 +39,7 @@ def _agents(site):
         "crawler-user-agents",
         30,
         lambda count: [visit.user_agent for visit in visits(count)],
-        classify,
+        lambda agent: classify(agent.encode()),
         crawleruseragents.is_crawler,
     )
 

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from botgate.background import on_asyncio
 from botgate.download import TIME_LIMIT
 from botgate.errors import ConfigError
-from botgate.gate import Gate
+from botgate.gate import UNSCREENED, Gate
 from botgate.request import SIGNATURE_INPUT, UNIX_PEER, Header, Request, RobotsFetch
 from botgate.response_headers import Headers, not_among
 from botgate.responses import Response
@@ -45,17 +45,18 @@ class BotGateMiddleware:
         if scope["type"] != "http" and scope["type"] != "websocket":
             return await self.app(scope, receive, send)
 
-        gate = self.gate
+        gate, response = self.gate, None
         headers = dict(scope["headers"])
-        user_agent = headers.get(b"user-agent", b"").decode("latin-1")
-        decision = None if _SIGNED in headers else gate.free_pass(user_agent, scope["path"])
-        if decision is None:
-            decision, response = await gate.handle(
-                AsgiRequest(scope, headers, user_agent, self.app)
-            )
+        if _SIGNED in headers:
+            decision, client = UNSCREENED
         else:
-            response = None
-        scope.setdefault("state", {})["botgate"] = decision
+            decision, client = gate.screen(headers.get(b"user-agent", b""), scope["path"])
+        if decision is None:
+            decision, response = await gate.handle(AsgiRequest(scope, headers, self.app), client)
+        try:
+            scope["state"]["botgate"] = decision
+        except KeyError:
+            scope["state"] = {"botgate": decision}
         if response is not None:
             return await respond(response, scope, send)
         if gate.response_headers is not None:
@@ -77,15 +78,13 @@ class AsgiRequest(Request):
     __slots__ = ("_app", "_headers", "scope")
     may_block = False
 
-    def __init__(
-        self, scope: Scope, headers: dict[bytes, bytes], user_agent: str, app: App | None
-    ) -> None:
+    def __init__(self, scope: Scope, headers: dict[bytes, bytes], app: App | None) -> None:
         self.scope = scope
         self._app = app
         self._headers = headers if len(headers) == len(scope["headers"]) else _joined(scope)
         self.method = scope.get("method", "GET")
         self.target = target_of(scope)
-        self.user_agent = user_agent
+        self.user_agent = headers.get(b"user-agent", b"")
 
     def header(self, header: Header) -> str | None:
         value = self._headers.get(header.asgi)

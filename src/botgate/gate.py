@@ -1,21 +1,26 @@
 """The gate: the policy, joined to the things that wait, count and report."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from time import time
 from typing import Any
 
-from botgate import background, refusal_log, responses, wording
-from botgate.bots.classify import BROWSER
+from botgate import background, responses, wording
+from botgate.bots.classify import BROWSER, Client
 from botgate.decision import Decision, Reason
 from botgate.notices import logger
 from botgate.parts import Parts
+from botgate.refusal_log import level_for, log_refusal
 from botgate.request import SIGNATURE_INPUT, PlainRequest, Request
 from botgate.response_headers import ResponseHeaders
 from botgate.responses import Response
 from botgate.robots.targets import readings
 from botgate.settings import load_settings
 from botgate.verify.verdicts import NO_CLAIM
+
+#: The decision if a first look settled it, and the client if it was made out.
+Screening = tuple[Decision | None, Client | None]
+UNSCREENED: Screening = None, None
 
 _EXEMPT = Reason.EXEMPT
 
@@ -44,10 +49,11 @@ class Gate:
         self.ticker = background.Ticker(*jobs)
 
         self._classify = parts.classifier.classify
-        self._free_passes = parts.policy.free_passes
+        self._free_passes = {c: (passed, c) for c, passed in parts.policy.free_passes.items()}
         self._exempt_heads = parts.policy.exempt_heads
+        self._exempt = self.settings.exempt
         self._enforces = self.settings.mode == "enforce"
-        self._log_level = refusal_log.level_for(self.settings.mode)
+        self._log_level = level_for(self.settings.mode)
 
     def check(
         self,
@@ -60,37 +66,43 @@ class Gate:
         headers: Mapping[str, str] | Iterable[tuple[str, str]] | None = None,
     ) -> Decision:
         """Judge a request, and charge it. `address` is the client's own: no proxy rules apply."""
-        if user_agent and not headers and user_agent.isascii() and target[:1] == "/":  # noqa: SIM102
-            if decision := self.free_pass(user_agent, target):
+        client = None
+        if user_agent and not headers and target[:1] == "/":
+            decision, client = self.screen(user_agent.encode("utf-8", "replace"), target)
+            if decision is not None:
                 return decision
         request = PlainRequest(target, user_agent, address, method, host, headers)
-        return background.finish(self.handle(request))[0]
+        return background.finish(self.handle(request, client))[0]
 
-    def free_pass(self, user_agent: str, path: str) -> Decision | None:
-        """For adapters: the answer for an unsigned request that needs no closer look."""
+    def screen(self, user_agent: bytes, path: str) -> Screening:
+        """For adapters: a first look at an unsigned request, which settles most of them."""
         try:
-            decision = self._free_passes.get(self._classify(user_agent))
-            if decision is None or path.startswith(self._exempt_heads):
-                return None
+            client = self._classify(user_agent)
+            screening = self._free_passes.get(client)
+            if screening is None or path.startswith(self._exempt_heads):
+                return None, client
             if self._count is not None:
-                self._count(decision)
+                self._count(screening[0])
         except Exception:
-            return None  # `handle` meets the same error, and logs it
-        return decision
+            return UNSCREENED  # `handle` meets the same error, and logs it
+        return screening
 
-    async def handle(self, request: Request) -> tuple[Decision, Response | None]:
+    async def handle(
+        self, request: Request, client: Client | None = None
+    ) -> tuple[Decision, Response | None]:
         """For adapters: the decision, and the response if the gate answers by itself.
 
-        It suspends only for a request that may not block.
+        `client` is what `screen` found. It suspends only for a request that may not block.
         """
-        parts, client = self.parts, BROWSER
+        parts = self.parts
         try:
             if not self.ticker.running:
                 self.ticker.start()
             now, verdict = time(), None
-            client = self._classify(request.user_agent)
-            if request.header(SIGNATURE_INPUT) is not None:
-                client, verdict = parts.signers.identify(request, client, now)
+            if client is None:
+                client = self._classify(request.user_agent)
+                if request.header(SIGNATURE_INPUT) is not None:
+                    client, verdict = parts.signers.identify(request, client, now)
             edition = parts.robots.current(request)
             while (ruling := parts.policy.judge(request, client, edition, now, verdict)) is None:
                 edition = await parts.robots.load(request)
@@ -108,32 +120,21 @@ class Gate:
 
             response = None
             if decision.status != 200:
-                if self.settings.exempt is not None and await self._is_exempt(request):
+                if self._exempt is not None and await _accepts(self._exempt, request):
                     decision = ruling.exempted()
                 else:
-                    response = self._refuse(request, decision)
+                    if logger.isEnabledFor(self._log_level):
+                        log_refusal(decision, request, parts.origin(request), self.settings.mode)
+                    if self._enforces:
+                        response = responses.refusal(decision, request)
             elif decision.reason is _EXEMPT:
                 response = await self._robots_file(request)
             if self._count is not None:
                 self._count(decision)
         except Exception:
             logger.exception("botgate: an error inside the gate; the request passes")
-            return wording.decision(wording.GATE_ERROR, client.kind, None, None, NO_CLAIM), None
+            return wording.decision(wording.GATE_ERROR, client or BROWSER, NO_CLAIM), None
         return decision, response
-
-    async def _is_exempt(self, request: Request) -> bool:
-        assert self.settings.exempt
-        try:
-            return bool(await request.ask(self.settings.exempt))
-        except Exception:
-            logger.exception("botgate: the exempt callback raised; the refusal stands")
-            return False
-
-    def _refuse(self, request: Request, decision: Decision) -> Response | None:
-        if logger.isEnabledFor(self._log_level):
-            origin = self.parts.origin(request)
-            refusal_log.log_refusal(decision, request, origin, self.settings.mode)
-        return responses.refusal(decision, request) if self._enforces else None
 
     async def _robots_file(self, request: Request) -> Response | None:
         source = self.parts.robots
@@ -145,3 +146,11 @@ class Gate:
             return None
         edition = source.current(request) or await source.load(request)
         return responses.plain(200, edition.text) if edition.serve else None
+
+
+async def _accepts(exempt: Callable[[Any], Any], request: Request) -> bool:
+    try:
+        return bool(await request.ask(exempt))
+    except Exception:
+        logger.exception("botgate: the exempt callback raised; the refusal stands")
+        return False

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from botgate import wording
 from botgate.bots.classify import BROWSER, CACHE_SIZE, NAMELESS_TOOL, Client
@@ -12,9 +11,10 @@ from botgate.limits.rules import Limit, bucket_name
 from botgate.network.proxies import UNKNOWN, Proxies
 from botgate.network.tree import Cover
 from botgate.request import AUTHORIZATION, Request, host_name
+from botgate.robots.binding import UNBOUND
 from botgate.robots.edition import Edition
 from botgate.robots.pace import Pace
-from botgate.robots.patterns import PatternSet
+from botgate.robots.patterns import Pattern, PatternSet
 from botgate.robots.targets import readings
 from botgate.settings import Settings
 from botgate.verify.lists import Lists
@@ -32,26 +32,40 @@ _SPOOFED = Verification.SPOOFED
 _VERIFIED = Verification.VERIFIED
 
 
-class Ruling(NamedTuple):
+class Ruling:
     """A decision, which stands if the charges can be paid."""
 
-    decision: Decision
-    verdict: Verdict
-    charges: Sequence[Charge]
-    pace: Pace | None  # what the first charge is for, if not a limit
+    __slots__ = ("_client", "_pace", "_verdict", "charges", "decision")
+
+    def __init__(
+        self,
+        decision: Decision,
+        client: Client,
+        verdict: Verdict,
+        charges: Sequence[Charge] = (),
+        pace: Pace | None = None,  # what the first charge is for, if not a limit
+    ) -> None:
+        self.decision = decision
+        self.charges = charges
+        self._client = client
+        self._verdict = verdict
+        self._pace = pace
 
     def overdrawn(self, overdraft: Overdraft) -> Decision:
-        pace = None if overdraft.charge else self.pace
+        pace = None if overdraft.charge else self._pace
         ground = wording.CRAWL_DELAY if pace else wording.RATE_LIMIT
         seconds = -(-overdraft.wait // MICROSECONDS)
-        was = self.decision
-        return wording.decision(ground, was.kind, was.bot, was.purpose, self.verdict, pace, seconds)
+        return wording.decision(ground, self._client, self._verdict, pace, seconds)
 
     def exempted(self) -> Decision:
-        was = self.decision
-        return wording.decision(
-            wording.EXEMPT_CALLBACK, was.kind, was.bot, was.purpose, self.verdict
-        )
+        return wording.decision(wording.EXEMPT_CALLBACK, self._client, self._verdict)
+
+
+@lru_cache(8192)
+def _uncharged(
+    ground: wording.Ground, client: Client, verdict: Verdict, pattern: Pattern | None
+) -> Ruling:
+    return Ruling(wording.decision.__wrapped__(ground, client, verdict, pattern), client, verdict)
 
 
 class Policy:
@@ -79,7 +93,7 @@ class Policy:
         self.exempt_heads = tuple({p.head.rstrip("?") for p in self._exempt.patterns})
         #: The answer on all other targets, for clients that nothing could refuse.
         self.free_passes = {
-            client: wording.decision(wording.NOT_A_BOT, client.kind, None, None, NO_CLAIM)
+            client: wording.decision(wording.NOT_A_BOT, client, NO_CLAIM)
             for client in self._unbound
             if not (self._has_ip_rules or self._limits_on(client))
         }
@@ -94,14 +108,15 @@ class Policy:
     ) -> Ruling | None:
         """None if the answer depends on an edition and none was given."""
         bot, origin = client.bot, UNKNOWN
-        checkable = verdict is None and bot is not None and (bot.feeds or bot.rdns)
-        if checkable or self._reads_address:
-            ranges = self._lists.ranges
+        ranges = self._lists.ranges
+        if verdict is None and bot is not None and (bot.feeds or bot.rdns):
             origin = self._proxies.locate(request, ranges.tree)
-            if checkable and bot is not None:
-                verdict = self._verifier.verify(bot, request, origin, ranges, now)
-        if verdict is None:
-            verdict = NO_CLAIM if client.name is None else UNCHECKABLE
+            verdict = self._verifier.verify(bot, request, origin, ranges, now)
+        else:
+            if self._reads_address:
+                origin = self._proxies.locate(request, ranges.tree)
+            if verdict is None:
+                verdict = NO_CLAIM if client.name is None else UNCHECKABLE
 
         targets = readings(request.target)
         pattern = pace = None
@@ -116,19 +131,24 @@ class Policy:
             limited = self._has_limits
             if client in self._unbound:
                 ground = wording.NOT_A_BOT
+            elif edition is None:
+                if bot is not None or _is_crawling(request):
+                    return None
+                ground = wording.NOT_CRAWLING
+            elif (binding := edition.binding(client)) is UNBOUND:
+                ground = wording.NOT_BOUND if edition.robots.groups else wording.NO_RULES
             elif bot is None and not _is_crawling(request):
                 ground = wording.NOT_CRAWLING
-            elif edition is None:
-                return None
-            elif (binding := edition.binding(client)).sections:
+            else:
                 pattern = binding.match(targets)
                 if pattern is None or pattern.allows:
                     ground, pace = wording.ALLOWED, binding.pace
                 else:
                     ground, limited = wording.DISALLOWED, False
-            else:
-                ground = wording.NOT_BOUND if edition.robots.groups else wording.NO_RULES
 
+        ruling = _uncharged(ground, client, verdict, pattern)
+        if pace is None and not limited:
+            return ruling
         charges = []
         verified = verdict.verification is _VERIFIED
         if pace is not None:
@@ -137,13 +157,11 @@ class Policy:
             for limit in self._limits_on(client):
                 if charge := limit.charge(client, verified, origin, targets):
                     charges.append(charge)
-        decision = wording.decision(
-            ground, client.kind, client.name, client.purpose, verdict, pattern
-        )
-        return tuple.__new__(Ruling, (decision, verdict, charges, pace))  # skips a Python call
+        return Ruling(ruling.decision, client, verdict, charges, pace)
 
 
 def _is_crawling(request: Request) -> bool:
+    """Outside the registry, any other request is a webhook or an API call."""
     return request.method in ("GET", "HEAD") and request.header(AUTHORIZATION) is None
 
 

@@ -25,7 +25,7 @@ def log_refusal(decision: Decision, request: Request, origin: Origin, mode: str)
         host=host_name(request),
         path=request.target.partition("?")[0][:_MAX_PATH],  # a query may hold a secret
         address=origin.packed and address_text(origin.packed),
-        user_agent=request.user_agent[:MAX_USER_AGENT],
+        user_agent=request.user_agent[:MAX_USER_AGENT].decode("latin-1"),
     )
     # Not logger.log(), which walks the stack to find its caller on every call.
     record = logger.makeRecord(

@@ -45,7 +45,7 @@ class Request:
 
     method: str
     target: str  # the public path and query, undecoded
-    user_agent: str
+    user_agent: bytes
 
     #: False on an event loop, where the gate must await what it would otherwise wait for.
     may_block = True
@@ -129,7 +129,11 @@ class PlainRequest(Request):
             self.headers["host"] = wire_text(host)
         self.method = method.upper()
         self.target = wire_text(target)
-        self.user_agent = wire_text(user_agent or self.headers.get("user-agent", ""))
+        self.user_agent = (
+            user_agent.encode("utf-8", "replace")
+            if user_agent
+            else self.headers.get("user-agent", "").encode("latin-1")
+        )
         self.address = address
 
     def header(self, header: Header) -> str | None:

@@ -2,7 +2,8 @@
 
 from functools import lru_cache
 
-from botgate.decision import Decision, Kind, Purpose, Reason
+from botgate.bots.classify import Client
+from botgate.decision import Decision, Reason
 from botgate.robots.pace import Pace
 from botgate.robots.patterns import Pattern
 from botgate.verify.verdicts import Verdict
@@ -40,23 +41,19 @@ GATE_ERROR = _passed("The gate met an error, so the request passes")
 @lru_cache(8192)
 def decision(
     ground: Ground,
-    kind: Kind,
-    name: str | None,
-    purpose: Purpose | None,
+    client: Client,
     verdict: Verdict,
     cited: Pattern | Pace | None = None,
     retry_after: int | None = None,
 ) -> Decision:
-    detail = f"{ground.text}; {verdict.why}." if verdict.why else f"{ground.text}."
-    rule = cited.rule if cited else None
     return Decision(
         ground.status,
         ground.reason,
-        kind,
-        name,
-        purpose,
+        client.kind,
+        client.name,
+        client.purpose,
         verdict.verification,
-        rule,
+        cited.rule if cited else None,
         retry_after,
-        detail,
+        f"{ground.text}; {verdict.why}." if verdict.why else f"{ground.text}.",
     )

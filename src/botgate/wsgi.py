@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from botgate.background import finish
-from botgate.gate import Gate
+from botgate.gate import UNSCREENED, Gate, Screening
 from botgate.request import SIGNATURE_INPUT, UNIX_PEER, Header, Request, RobotsFetch
 from botgate.response_headers import Headers, not_among
 from botgate.robots import selfcall
@@ -27,13 +27,10 @@ class BotGateMiddleware:
         self.gate = gate or Gate()
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        gate = self.gate
-        user_agent, path = environ.get("HTTP_USER_AGENT", ""), environ.get("PATH_INFO", "")
-        decision = None if _SIGNED in environ else gate.free_pass(user_agent, path)
+        gate, response = self.gate, None
+        decision, client = screen(gate, environ)
         if decision is None:
-            decision, response = finish(gate.handle(WsgiRequest(environ, self.app)))
-        else:
-            response = None
+            decision, response = finish(gate.handle(WsgiRequest(environ, self.app), client))
         environ["botgate.decision"] = decision
         if response is not None:
             start_response(response.status_line, [*response.headers])
@@ -42,6 +39,13 @@ class BotGateMiddleware:
             headers = gate.response_headers.for_target(target_of(environ))
             start_response = _adding(headers, start_response)
         return self.app(environ, start_response)
+
+
+def screen(gate: Gate, environ: WSGIEnvironment) -> Screening:
+    if _SIGNED in environ:
+        return UNSCREENED
+    user_agent = environ.get("HTTP_USER_AGENT", "").encode("latin-1", "replace")
+    return gate.screen(user_agent, environ.get("PATH_INFO", ""))
 
 
 def target_of(environ: WSGIEnvironment, encoding: str = "latin-1") -> str:
@@ -66,7 +70,7 @@ class WsgiRequest(Request):
         self._app = app
         self.method = environ.get("REQUEST_METHOD", "GET")
         self.target = target_of(environ, encoding)
-        self.user_agent = environ.get("HTTP_USER_AGENT", "")
+        self.user_agent = environ.get("HTTP_USER_AGENT", "").encode("latin-1", "replace")
 
     def header(self, header: Header) -> str | None:
         return self._environ.get(header.wsgi)

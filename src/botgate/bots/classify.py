@@ -1,5 +1,6 @@
 """User-Agent to Client. A known name is a clue to confirm; doubt makes a client less bound."""
 
+import re
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,6 +14,9 @@ from botgate.decision import Kind, Purpose
 
 MAX_USER_AGENT = 1024
 CACHE_SIZE = 4096
+
+_ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
+_DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -60,45 +64,66 @@ class Classifier:
             if listed.name.lower() not in sent and listed.name.lower().split("-")[0] not in sent
         ]
         self.known_names = {bot.name for bot in registry.bots.values()} | {x.name for x in unlisted}
+        by_shape: dict[str, dict[str, Bot | Listed]] = {}
+        literals: dict[str, Bot | Listed] = {listed.literal: listed for listed in unlisted}
+        for literal, entry in (literals | sent).items():
+            shape = literal.encode().translate(_ZEROED).decode()
+            by_shape.setdefault(shape, {})[literal] = entry
         self._automaton = ahocorasick.Automaton()
-        for literal, entry in (*((listed.literal, listed) for listed in unlisted), *sent.items()):
+        for shape, entries in by_shape.items():
             # A pattern such as "bot/" brings its own word boundary.
-            edges = literal[0].isalnum(), literal[-1].isalnum()
-            self._automaton.add_word(literal, (len(literal), *edges, entry))
+            edges = shape[0].isalnum(), shape[-1].isalnum()
+            self._automaton.add_word(shape, (len(shape), *edges, "0" in shape, entries))
         self._automaton.make_automaton()
-        self._remembered: dict[str, Client] = {}
+        self._by_shape: dict[bytes, Client] = {}
+        self._by_text: dict[bytes, Client] = {}
 
-    def classify(self, user_agent: str) -> Client:
-        client = self._remembered.get(user_agent)
+    def classify(self, user_agent: bytes) -> Client:
+        """Most strings differ only in their numbers, so they are remembered without them."""
+        shape = user_agent.translate(_ZEROED)
+        client = self._by_shape.get(shape) or self._by_text.get(user_agent)
         if client is None:
-            client = self._read(user_agent[:MAX_USER_AGENT].strip())
-            if len(self._remembered) >= CACHE_SIZE:
-                self._remembered.clear()
-            if len(user_agent) <= MAX_USER_AGENT:
-                self._remembered[user_agent] = client
+            client, digits_matter = self._read(user_agent[:MAX_USER_AGENT].strip())
+            if len(shape) <= MAX_USER_AGENT:
+                cache, key = (
+                    (self._by_text, user_agent) if digits_matter else (self._by_shape, shape)
+                )
+                if len(cache) >= CACHE_SIZE:
+                    cache.clear()
+                cache[key] = client
         return client
 
-    def _read(self, user_agent: str) -> Client:
-        text = user_agent.lower()
+    def _read(self, raw: bytes) -> tuple[Client, bool]:
+        shape = raw.translate(_ZEROED).decode("latin-1").lower()
+        found = [*self._automaton.iter(shape)]
+        if not found and not signs.may_be_automated(shape):
+            return BROWSER, False
+
+        text = raw.decode("latin-1").lower()
         hits = []
-        for last, (length, open_start, open_end, entry) in self._automaton.iter(text):
+        digits_matter = False
+        for last, (length, open_start, open_end, has_digits, entries) in found:
             start, end = last + 1 - length, last + 1
             if not (open_start and text[start - 1 : start].isalnum()) and not (
                 open_end and text[end : end + 1].isalnum()
             ):
-                hits.append(_Hit(start, end, entry))
-        if not hits and not signs.may_be_automated(text):
-            return BROWSER
+                digits_matter |= has_digits
+                if entry := entries.get(text[start:end]):
+                    hits.append(_Hit(start, end, entry))
+        client = _identified(raw.decode("latin-1"), text, hits)
+        return client, digits_matter or _DIGIT.search("".join(client.tokens)) is not None
 
-        words = signs.without_addresses(text)
-        hit = _claimed([hit for hit in hits if _confirmed(hit, text, words)])
-        if hit is None:
-            return _unlisted(user_agent, text, words, None)
-        if isinstance(hit.entry, Bot):
-            return client_of(hit.entry, signs.variant(words, hit.start, hit.end))
-        if hit.entry.kind is Kind.TOOL:
-            return _unlisted(user_agent, text, words, hit.entry)
-        return _listed(text, words, hit.entry)
+
+def _identified(user_agent: str, text: str, hits: list[_Hit]) -> Client:
+    words = signs.without_addresses(text)
+    hit = _claimed([hit for hit in hits if _confirmed(hit, text, words)])
+    if hit is None:
+        return _unlisted(user_agent, text, words, None)
+    if isinstance(hit.entry, Bot):
+        return client_of(hit.entry, signs.variant(words, hit.start, hit.end))
+    if hit.entry.kind is Kind.TOOL:
+        return _unlisted(user_agent, text, words, hit.entry)
+    return _listed(text, words, hit.entry)
 
 
 def _confirmed(hit: _Hit, text: str, words: str) -> bool:
@@ -145,9 +170,9 @@ def _listed(text: str, words: str, listed: Listed) -> Client:
     elif errand := signs.errand(text, words):
         kind, purpose = errand
     elif (
-        signs.roaming_word(text, words)
+        (kind is Kind.CRAWLER and (signs.has_contact(text) or signs.compatible_name(words)))
+        or signs.roaming_word(text, words)
         or signs.links_to_a_bot_page(text)
-        or (kind is Kind.CRAWLER and (signs.has_contact(text) or signs.compatible_name(words)))
     ):
         kind = Kind.CRAWLER
     else:
@@ -159,8 +184,10 @@ def _listed(text: str, words: str, listed: Listed) -> Client:
 
 
 def _unlisted(user_agent: str, text: str, words: str, tool: Listed | None) -> Client:
-    introductions = signs.introductions(words)
     span = signs.roaming_word(text, words)
+    if not (span or tool) and signs.is_browser_shaped(text) and not signs.compatible_name(words):
+        return BROWSER
+    introductions = signs.introductions(words)
     if span or (introductions and not tool and signs.links_to_a_bot_page(text)):
         kind, purpose = signs.errand(text, words) or (Kind.CRAWLER, Purpose.OTHER)
         if kind is not Kind.TOOL:
@@ -171,6 +198,4 @@ def _unlisted(user_agent: str, text: str, words: str, tool: Listed | None) -> Cl
             return _client(kind, spelled, purpose, tuple(tokens))
     if tool:
         return _client(Kind.TOOL, None, None, (*introductions, tool.name.lower()))
-    if signs.is_browser_shaped(text) and not signs.compatible_name(words):
-        return BROWSER
     return _client(Kind.TOOL, None, None, tuple(introductions)) if introductions else NAMELESS_TOOL

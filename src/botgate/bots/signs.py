@@ -10,7 +10,9 @@ _CONTACT = re.compile(r"https?:/|www\.|\w@[a-z][\w-]*\.[a-z]|\+\w[\w-]*\.[a-z]{2
 _ROAMING = re.compile(r"(?:bot(?<!cubot)|crawler|spider)s?(?![a-z])")
 _URL = re.compile(r"(?:https?:/|www\.)[^\s;),]*")
 _VERSION_SUFFIX = re.compile(r"[-_]v?\d[\d.]*$")
-_NAMED_PRODUCT = re.compile(r"(?<![^ ;(,])[a-z][\w!.-]*", re.ASCII)
+_VERSION_ONWARDS = re.compile(r" [a-z]?\d.*")
+# A word with digits in it is a build or a model, unless a version follows.
+_NAMED_PRODUCT = re.compile(r"[ ;(,]([a-z][a-z_!.-]*+(?:(?!\d)|[\w!.-]*+(?=/)))", re.ASCII)
 _ADDRESS = re.compile(_URL.pattern + r"|(?<![\w.+-])[\w.+-]+@[\w.-]+")
 _ADDRESS_PATH = re.compile(r"://[^/\s;),]*(/[^\s;),]*)")
 _COMPATIBLE = re.compile(r"compatible ?[;,] ?([\w!. -]{1,60})", re.ASCII)
@@ -18,20 +20,21 @@ _PRODUCT = re.compile(r"[a-z0-9][\w!.-]*", re.ASCII)
 _LEAD = re.compile(r"[\w!. -]{1,60}", re.ASCII)
 _BORROWING = re.compile(r"(?:\blike|compatible with|\bnot)[ -]$")
 _DEVICE_COMMENT = re.compile(r"android|windows phone|windows nt|midp")
-_IN_APP = re.compile(r"electron/|qtwebengine/|; wv\)|cfnetwork/|dalvik/|\[fb|mobile/\w+ (?!safari)")
+_APP_ENGINES = ("electron/", "qtwebengine/", "; wv)", "cfnetwork/", "dalvik/", "[fb")
+_IOS_APP = re.compile(r"mobile/\w+ (?!safari)")
 _BROWSER_LEAD = re.compile(
     r"(?:mozilla|opera|firefox|chrome|safari|e?links|lynx|w3m|dillo|netsurf|ucweb)(?![a-z])"
 )
 _HANDSET = re.compile(r"midp|browser|android.*applewebkit")
 
 # Words that say whom a client acts for. They outweigh "bot" and a public list's tag.
-_WEBHOOK = re.compile(r"webhook|hookshot|-hook|callback")
-_ERRAND = re.compile(
-    r"(?P<preview>preview|unfurl|embed|favicon|screenshot|image ?fetch)"
-    r"|(?P<monitor>uptime|monitor|health|probe)"
-    r"|(?P<feed>rss|feed(?!back)|podcast)"
-    r"|(?P<other>proxy|prefetch|verif|validat)"
-)
+_ERRANDS = {
+    **dict.fromkeys(("preview", "unfurl", "embed", "favicon", "screenshot"), Purpose.PREVIEW),
+    **dict.fromkeys(("uptime", "monitor", "health", "probe"), Purpose.MONITOR),
+    **dict.fromkeys(("rss", "feed", "podcast"), Purpose.FEED),
+    **dict.fromkeys(("proxy", "prefetch", "imagefetch", "verif", "validat"), Purpose.OTHER),
+}
+_ERRAND = re.compile("|".join(_ERRANDS).replace("feed", "feed(?!back)"))
 
 _BROWSER_PARTS = """
     mozilla compatible msie konqueror opera applewebkit webkit khtml like gecko chrome chromium
@@ -60,6 +63,8 @@ def has_contact(text: str) -> bool:
 
 def without_addresses(text: str) -> str:
     """URLs and e-mail addresses blanked out, so that positions are kept."""
+    if not ("http" in text or "www." in text or "@" in text):
+        return text
     pattern = _ADDRESS if "@" in text else _URL
     return pattern.sub(lambda match: " " * len(match[0]), text)
 
@@ -83,11 +88,17 @@ def is_on_a_device(text: str, start: int) -> bool:
         product = _PRODUCT.match(text, start)
         versioned = product and text.startswith("/", product.end())
         return not (versioned or has_contact(text[opening:closing]))
-    return _IN_APP.search(text) is not None and not has_contact(text)
+    return _is_in_app(text) and not has_contact(text)
+
+
+def _is_in_app(text: str) -> bool:
+    return any(map(text.__contains__, _APP_ENGINES)) or _IOS_APP.search(text) is not None
 
 
 def roaming_word(text: str, words: str) -> tuple[int, int] | None:
     """Where the client calls itself a bot, crawler or spider."""
+    if not ("bot" in words or "crawler" in words or "spider" in words):
+        return None
     for match in _ROAMING.finditer(words):
         start = match.start()
         while start and (words[start - 1].isalnum() or words[start - 1] in "-_.!"):
@@ -102,10 +113,10 @@ def links_to_a_bot_page(text: str) -> bool:
 
 
 def errand(text: str, words: str) -> tuple[Kind, Purpose | None] | None:
-    if _WEBHOOK.search(text):
+    if "webhook" in text or "hookshot" in text or "-hook" in text or "callback" in text:
         return Kind.TOOL, None
     if "crawler" not in words and "spider" not in words and (found := _ERRAND.search(words)):
-        return Kind.FETCHER, Purpose(found.lastgroup or "other")
+        return Kind.FETCHER, _ERRANDS[found[0]]
     return None
 
 
@@ -127,7 +138,7 @@ def introductions(words: str) -> list[str]:
     lead = None if words.startswith("mozilla") else _LEAD.match(words)
     for phrase in (lead and lead[0], compatible_name(words)):
         if phrase:
-            parts = phrase.split()[:4]
+            parts = _VERSION_ONWARDS.sub("", phrase).split()[:4]
             names += [" ".join(parts[:count]) for count in range(len(parts), 0, -1)]
             if parts and (bare := _VERSION_SUFFIX.sub("", parts[0])) != parts[0]:
                 names.append(bare)

@@ -9,15 +9,14 @@ from django.core.signals import setting_changed
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from botgate.background import finish
+from botgate.bots.classify import Client
 from botgate.decision import Decision
 from botgate.django.conf import build_gate
 from botgate.django.requests import Project, ViaAsgi, ViaWsgi, loading_without_gate
 from botgate.gate import Gate
-from botgate.request import SIGNATURE_INPUT
 from botgate.response_headers import Headers, not_among
 from botgate.responses import Response
-
-_SIGNED = SIGNATURE_INPUT.wsgi
+from botgate.wsgi import screen
 
 
 class BotGateMiddleware:
@@ -48,23 +47,23 @@ class BotGateMiddleware:
         return self._gate
 
     def __call__(self, request: Any) -> Any:
-        gate, meta = self._gate or self.gate, request.META
-        user_agent = meta.get("HTTP_USER_AGENT", "")
-        decision = None if _SIGNED in meta else gate.free_pass(user_agent, request.path_info)
+        gate = self._gate or self.gate
+        decision, client = screen(gate, request.META)
         if decision is not None and gate.response_headers is None:
             request.botgate = decision
             return self.get_response(request)  # in an async stack, the caller awaits it
         if self._is_async:
-            return self._serve(request, decision)
-        return finish(self._serve(request, decision))
+            return self._serve(request, gate, decision, client)
+        return finish(self._serve(request, gate, decision, client))
 
-    async def _serve(self, request: Any, decision: Decision | None) -> Any:
-        gate = self.gate
+    async def _serve(
+        self, request: Any, gate: Gate, decision: Decision | None, client: Client | None
+    ) -> Any:
         via = ViaAsgi if hasattr(request, "scope") else ViaWsgi
         view = via(request, self._project, not self._is_async)
         own = None
         if decision is None:
-            decision, own = await gate.handle(view)
+            decision, own = await gate.handle(view, client)
         request.botgate = decision
         if own is not None:
             return _translated(own, request.method)

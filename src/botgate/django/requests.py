@@ -74,8 +74,7 @@ class ViaAsgi(_FromDjango, AsgiRequest):
     __slots__ = ("_project", "may_block", "request")
 
     def __init__(self, request: Any, project: Project, may_block: bool) -> None:
-        scope, user_agent = request.scope, request.META.get("HTTP_USER_AGENT", "")
-        AsgiRequest.__init__(self, scope, dict(scope["headers"]), user_agent, None)
+        AsgiRequest.__init__(self, request.scope, dict(request.scope["headers"]), None)
         self.request = request
         self.may_block = may_block
         self._project = project

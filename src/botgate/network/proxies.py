@@ -1,7 +1,7 @@
 """The client's address behind proxies, and how sure it is."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from botgate.network.addresses import CLOUDFLARE, PRIVATE, RESERVED, Prefix, parse_address
 from botgate.network.forwarded import parse_forwarded
@@ -15,6 +15,8 @@ TRUSTED = "@trusted"
 NOT_PUBLIC = "@not-public"
 CDN = "@cloudflare"
 
+_CACHE_SIZE = 4096
+_MAX_REMEMBERED = 200
 _GROUPS = {"private": PRIVATE, "cloudflare": CLOUDFLARE, "unix": ()}
 _FORWARDING_HEADERS = tuple(
     Header(name)
@@ -36,7 +38,8 @@ _NOWHERE = Cover()
 _DECLARE = "set trusted_proxies (an empty list if there is no proxy) or proxy_hops"
 
 
-class Origin(NamedTuple):
+@dataclass(slots=True)
+class Origin:
     packed: bytes | None  # None: unknown
     cover: Cover
     further_left: Sequence[str] = ()
@@ -54,7 +57,7 @@ def place(text: str | None, tree: RadixTree, further_left: Sequence[str] = ()) -
     packed = parse_address(text) if text else None
     if packed is None:
         return UNKNOWN
-    return tuple.__new__(Origin, (packed, tree.find(packed), further_left))  # skips a Python call
+    return Origin(packed, tree.find(packed), further_left)
 
 
 class Proxies:
@@ -83,6 +86,16 @@ class Proxies:
             return UNKNOWN if discarded else place(peer, tree)
 
         value = request.header(self._header) or ""
+        origin = tree.remembered.get(value)
+        if origin is None:
+            origin = self._read(value, tree)
+            if len(value) <= _MAX_REMEMBERED:
+                if len(tree.remembered) >= _CACHE_SIZE:
+                    tree.remembered.clear()
+                tree.remembered[value] = origin
+        return origin
+
+    def _read(self, value: str, tree: RadixTree) -> Origin:
         if self._structured:
             entries = [hop.get("for", "") for hop in parse_forwarded(value)[-MAX_HOPS:]]
         else:

@@ -20,9 +20,11 @@ class Cover(dict[str, Entry]):
 
 
 class RadixTree:
-    __slots__ = ("_roots",)
+    __slots__ = ("_roots", "remembered")
 
     def __init__(self, lists: Mapping[str, Iterable[tuple[Prefix, tuple[str, ...]]]]) -> None:
+        #: For callers' answers that hold as long as this tree does.
+        self.remembered: dict[str, Any] = {}
         nothing = Cover()
         self._roots: dict[int, dict[int, Any]] = {size: {_ELSEWHERE: nothing} for size in (4, 16)}
         # Shortest first: a longer prefix then only ever splits or overwrites leaves.

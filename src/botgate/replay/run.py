@@ -28,7 +28,8 @@ class LoggedRequest(Request):
 
     def __init__(self, entry: Entry) -> None:
         self._entry = entry
-        _, _, self.method, self.target, _, _, self.user_agent, _, forwarded_for, _ = entry
+        _, _, self.method, self.target, _, _, user_agent, _, forwarded_for, _ = entry
+        self.user_agent = user_agent.encode("latin-1")
         self.direct = forwarded_for is None
 
     def header(self, header: Header) -> str | None:
@@ -84,7 +85,7 @@ class Replay:
                 host_in_use, edition = host, self._edition_for(host)
                 self.has_rules |= bool(edition.robots.groups)
 
-            client = classify(user_agent)
+            client = classify(user_agent.encode("latin-1"))
             decision = free_passes.get(client)
             if decision is None or target.startswith(exempt_heads):
                 decision = self._judge(entry, client, edition)

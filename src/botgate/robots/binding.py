@@ -1,7 +1,7 @@
 """Which part of robots.txt binds a client, and what it says of a target."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from botgate.bots.classify import Client
 from botgate.decision import Kind
@@ -14,7 +14,8 @@ from botgate.robots.targets import oddities
 _IGNORING_PACE = ("google", "apple", "yandex")
 
 
-class Binding(NamedTuple):
+@dataclass(frozen=True, slots=True, eq=False)
+class Binding:
     """With more than one section, the crawler may follow any: refuse only if all do."""
 
     sections: tuple[Section, ...]

@@ -11,6 +11,7 @@ from botgate.decision import Rule
 from botgate.robots.targets import respell, wire_text
 
 _FEW_WILDCARDS = 12
+_RANK = attrgetter("rank")
 
 
 class Pattern:
@@ -53,33 +54,45 @@ class Pattern:
 class PatternSet:
     """Plain prefixes are found by bisection; the rest by the rarest text that each must hold."""
 
-    __slots__ = ("_automaton", "_best", "_by_clue", "_parents", "_prefixes", "patterns")
+    __slots__ = (
+        "_automaton",
+        "_best",
+        "_by_clue",
+        "_parents",
+        "_prefixes",
+        "_reachable",
+        "patterns",
+    )
 
     def __init__(self, patterns: Iterable[Pattern]) -> None:
         self.patterns = tuple(patterns)
         distinct: dict[tuple[str, bool], Pattern] = {}
         for pattern in self.patterns:
             distinct.setdefault((pattern.text, pattern.allows), pattern)
-        ranked = sorted(distinct.values(), key=attrgetter("rank"), reverse=True)
-        self._index_prefixes([pattern for pattern in ranked if pattern.is_prefix])
-        self._index_wildcards([p for p in ranked if not p.is_prefix and p.pieces])
+        ranked = sorted(distinct.values(), key=_RANK, reverse=True)
+        wildcards = [pattern for pattern in ranked if not pattern.is_prefix and pattern.pieces]
+        self._index_heads([pattern for pattern in ranked if pattern.is_prefix], wildcards)
+        self._index_wildcards(wildcards)
 
     @classmethod
     def from_settings(cls, texts: Iterable[str]) -> "PatternSet":
         return cls(Pattern(respell(wire_text(text))) for text in texts)
 
-    def _index_prefixes(self, ranked: list[Pattern]) -> None:
+    def _index_heads(self, ranked: list[Pattern], wildcards: list[Pattern]) -> None:
         by_head = {pattern.head: pattern for pattern in reversed(ranked)}
-        self._prefixes = sorted({"", *by_head})
+        wildcard_heads = {pattern.head for pattern in wildcards}
+        self._prefixes = sorted({"", *by_head, *wildcard_heads})
+        self._reachable = ["" in wildcard_heads]  # whether a wildcard pattern could match
         self._parents = [0]
         self._best = [by_head.get("")]
         for index, prefix in enumerate(self._prefixes[1:], 1):
             parent = index - 1
             while not prefix.startswith(self._prefixes[parent]):
                 parent = self._parents[parent]
-            own, inherited = by_head[prefix], self._best[parent]
+            candidates = filter(None, (by_head.get(prefix), self._best[parent]))
             self._parents.append(parent)
-            self._best.append(inherited if inherited and inherited.rank > own.rank else own)
+            self._best.append(max(candidates, key=_RANK, default=None))
+            self._reachable.append(prefix in wildcard_heads or self._reachable[parent])
 
     def _index_wildcards(self, ranked: list[Pattern]) -> None:
         uses = Counter(piece for pattern in ranked for piece in pattern.pieces)
@@ -102,6 +115,8 @@ class PatternSet:
         while index and not target.startswith(prefixes[index]):
             index = self._parents[index]
         best = self._best[index]
+        if not self._reachable[index]:
+            return best
 
         candidates: Iterable[tuple[str, tuple[Pattern, ...]]] = self._by_clue
         if self._automaton is not None:

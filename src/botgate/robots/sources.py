@@ -112,7 +112,9 @@ class FetchedSource:
 
     def may_serve(self, request: Request) -> bool:
         # The URL may lead back here, and the gate's own download must reach the app.
-        return self._press.adds_groups and not (self._url and request.user_agent == USER_AGENT)
+        return self._press.adds_groups and not (
+            self._url and request.user_agent == USER_AGENT.encode()
+        )
 
     def current(self, request: Request) -> Edition | None:
         site = self._sites.get(self._url or site_key(request))

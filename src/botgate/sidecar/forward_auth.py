@@ -4,7 +4,7 @@ from urllib.parse import unquote
 
 from botgate import responses
 from botgate.asgi import AsgiRequest, Receive, Scope, Send, respond
-from botgate.gate import Gate
+from botgate.gate import UNSCREENED, Gate
 from botgate.request import SIGNATURE_INPUT
 from botgate.sidecar.headers import verdict_headers
 
@@ -21,19 +21,20 @@ class ForwardAuth:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         gate, headers = self._gate, dict(scope["headers"])
-        user_agent = headers.get(b"user-agent", b"").decode("latin-1")
+        user_agent = headers.get(b"user-agent", b"")
         if scope["path"] == "/robots.txt":
-            return await self._robots(AsgiRequest(scope, headers, user_agent, None), send)
+            return await self._robots(AsgiRequest(scope, headers, None), send)
 
         # Envoy sends the original request line, and no header that it was not told to.
         described = headers.get(b"x-forwarded-uri")
         path = scope["path"] if described is None else described.decode("latin-1")
-        decision = None if SIGNATURE_INPUT.asgi in headers else gate.free_pass(user_agent, path)
+        signed = SIGNATURE_INPUT.asgi in headers
+        decision, client = UNSCREENED if signed else gate.screen(user_agent, path)
         response = None
         if decision is None:
             asked = scope if described is None else _original(scope, headers, described)
-            request = AsgiRequest(asked, dict(asked["headers"]), user_agent, None)
-            decision, response = await gate.handle(request)
+            request = AsgiRequest(asked, dict(asked["headers"]), None)
+            decision, response = await gate.handle(request, client)
         if response is None or response.status == 200:
             # Even empty, these overwrite a client's own copies.
             return await _answer(200, verdict_headers(decision), send)

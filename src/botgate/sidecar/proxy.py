@@ -83,7 +83,7 @@ class Proxy:
         return None
 
     def _request_head(self, scope: Scope, headers: dict[bytes, bytes], upgrading: bool) -> bytes:
-        request = AsgiRequest(scope, headers, "", None)
+        request = AsgiRequest(scope, headers, None)
         from_proxy = self._parts.proxies.peer_is_proxy(request)
         sent = [pair for pair in end_to_end(scope["headers"]) if may_forward(pair[0], from_proxy)]
         host = headers.get(b"host")

@@ -3,9 +3,9 @@
 import math
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from email.message import Message
 from functools import partial
-from typing import NamedTuple
 
 from botgate import background
 from botgate.bots.registry import Bot, Registry
@@ -21,7 +21,8 @@ VERIFIES_FOR = 30 * DAY
 CONVICTS_FOR = 2 * DAY
 
 
-class Standing(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Standing:
     """What a list can prove, and when. A replayed log asks about the past."""
 
     verifies_until: float
@@ -30,7 +31,8 @@ class Standing(NamedTuple):
     services: frozenset[str | None]
 
 
-class Ranges(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Ranges:
     tree: RadixTree
     standings: Mapping[str, Standing]  # of the lists that are loaded
 
@@ -90,7 +92,7 @@ class Lists:
             )
         self._fixed = fixed
         self._compiled: dict[str, RangeList] | None = None
-        self._wanted: set[Bot] = set()
+        self.wanted: set[Bot] = set()
         background.afresh_now_and_after_fork(self)
         self._compile()
 
@@ -99,10 +101,9 @@ class Lists:
 
     def want(self, bot: Bot) -> None:
         """Keep this bot's lists current from now on."""
-        if bot not in self._wanted:
-            self._wanted.add(bot)
-            for feed in bot.feeds:
-                self.documents[feed].wanted = True
+        for feed in bot.feeds:
+            self.documents[feed].wanted = True
+        self.wanted.add(bot)
 
     def recheck(self, bot: Bot) -> None:
         for feed in bot.feeds:

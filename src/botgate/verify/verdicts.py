@@ -51,7 +51,8 @@ class Verifier:
         self, bot: Bot, request: Request, origin: Origin, ranges: Ranges, now: float
     ) -> Verdict:
         """Uses what is known already, and asks the background for what is not."""
-        self._lists.want(bot)
+        if bot not in self._lists.wanted:
+            self._lists.want(bot)
         if ranges.holds(bot, origin.cover, now):
             return LISTED
         by_dns = None
