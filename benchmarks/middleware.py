@@ -18,6 +18,7 @@ COUNT = 4000
 LIMITS = [{"rate": "1000/second", "per": "address"}]
 TARGETS = {  # for repeated and for never-repeated traffic
     "is-crawler": (peers.is_crawler, COUNT, 2, 3),
+    "is-crawler, only labelling": (peers.is_crawler_labelling, COUNT, 2, 3),
     "assembled from libraries": (peers.assembled, 1000, 1.5, 12),
     "slowapi": (peers.slowapi, 1000, 10, 4),
     "fastapi-guard": (peers.fastapi_guard, 200, 100, 40),
@@ -116,8 +117,12 @@ def run(folder):
         "µs",
         "botgate is faster by (target)",
     )
-    for unique, label in enumerate(("repeated", "never repeated")):
-        visits = site.visits(0.3, unique)
+    for label, unique, novel in (
+        ("repeated", False, False),
+        ("never repeated", True, False),
+        ("never repeated, with a random word", True, True),
+    ):
+        visits = site.visits(0.3, unique, novel)
         ours = botgate.asgi.BotGateMiddleware(peers.bare, botgate.Gate(**site.settings))
         others = {
             name: _asgi(make(site), visits, count) for name, (make, count, *_) in TARGETS.items()

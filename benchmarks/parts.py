@@ -31,11 +31,11 @@ def _compare(label, peer, target, make, ours, theirs, their_count=1000):
     )
 
 
-def _agents(site):
-    visits = site.visits(0.3, unique=True)
+def _agents(site, label, novel):
+    visits = site.visits(0.3, unique=True, novel=novel)
     classify = Gate().parts.classifier.classify
     _compare(
-        "new User-Agent",
+        label,
         "crawler-user-agents",
         30,
         lambda count: [visit.user_agent for visit in visits(count)],
@@ -86,7 +86,8 @@ def _allowance():
 
 def run(folder):
     heading("Parts, in µs", "Part", "botgate", "Peer", "µs", "botgate is faster by (target)")
-    _agents(traffic.Site(folder))
+    _agents(traffic.Site(folder), "new User-Agent", novel=False)
+    _agents(traffic.Site(folder), "new User-Agent, with a random word", novel=True)
     for rules, target in ((20, 2), (500, 20), (10_000, 200)):
         _rules(traffic.Site(folder, rules), target)
     for prefixes in (2000, 100_000):

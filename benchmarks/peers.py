@@ -21,7 +21,13 @@ async def bare(scope, receive, send):
 
 
 def is_crawler(site):
-    return ASGICrawlerMiddleware(bare, trust_forwarded=True)
+    """Refusing by purpose, its nearest match to a gate."""
+    return ASGICrawlerMiddleware(bare, trust_forwarded=True, block=True, block_tags="ai-crawler")
+
+
+def is_crawler_labelling(site):
+    """With its defaults it says only whether the client is a bot, and refuses nothing."""
+    return ASGICrawlerMiddleware(bare)
 
 
 def assembled(site):

@@ -12,7 +12,7 @@ from benchmarks import traffic
 from benchmarks.timing import against, heading, row
 from tests.support import BROWSER, GOOGLEBOT, servers
 
-ROUNDS, SECONDS = 3, 3
+ROUNDS, SECONDS = 3, 2
 
 
 def _wrk(server, connections, *headers):

@@ -95,14 +95,18 @@ class Site:
         network = self.rng.choice(self.networks[feed])
         return str(network[self.rng.randrange(network.num_addresses)])
 
-    def visits(self, bot_share, unique):
-        """A function that makes visits: all new, or from 200 agents, 1,000 addresses and paths."""
+    def visits(self, bot_share, unique, novel=False):
+        """A function that makes visits: all new, or from 200 agents, 1,000 addresses and paths.
+
+        New User-Agents differ in a number; `novel` ones in a word too, which defeats every cache.
+        """
         rng = self.rng
         if unique:
 
             def visit():
                 agent, feed = self.client(rng.random() < bot_share)
-                return Visit(agent, self.address_for(feed), self.path())
+                word = " " + "".join(rng.choices("acegikmnquvwxz", k=8)) if novel else ""
+                return Visit(agent + word, self.address_for(feed), self.path())
         else:
             clients = [self.client(n < 200 * bot_share) for n in range(200)]
             senders = [(agent, self.address_for(feed)) for agent, feed in clients * 5]

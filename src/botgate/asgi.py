@@ -46,13 +46,16 @@ class BotGateMiddleware:
             return await self.app(scope, receive, send)
 
         gate, response = self.gate, None
-        headers = dict(scope["headers"])
-        if _SIGNED in headers:
-            decision, client = UNSCREENED
-        else:
-            decision, client = gate.screen(headers.get(b"user-agent", b""), scope["path"])
+        user_agent, signed = b"", False
+        for name, value in scope["headers"]:
+            if name > b"si":  # one comparison rules out most names
+                if name == b"user-agent":
+                    user_agent = value
+                elif name == _SIGNED:
+                    signed = True
+        decision, client = UNSCREENED if signed else gate.screen(user_agent, scope["path"])
         if decision is None:
-            decision, response = await gate.handle(AsgiRequest(scope, headers, self.app), client)
+            decision, response = await gate.handle(AsgiRequest(scope, user_agent, self.app), client)
         try:
             scope["state"]["botgate"] = decision
         except KeyError:
@@ -78,17 +81,23 @@ class AsgiRequest(Request):
     __slots__ = ("_app", "_headers", "scope")
     may_block = False
 
-    def __init__(self, scope: Scope, headers: dict[bytes, bytes], app: App | None) -> None:
+    def __init__(self, scope: Scope, user_agent: bytes, app: App | None) -> None:
         self.scope = scope
         self._app = app
-        self._headers = headers if len(headers) == len(scope["headers"]) else _joined(scope)
+        self._headers = scope["headers"]
         self.method = scope.get("method", "GET")
         self.target = target_of(scope)
-        self.user_agent = headers.get(b"user-agent", b"")
+        self.user_agent = user_agent
 
     def header(self, header: Header) -> str | None:
-        value = self._headers.get(header.asgi)
-        return value if value is None else value.decode("latin-1")
+        wanted, found = header.asgi, None
+        for name, value in self._headers:
+            if name == wanted:
+                if found is not None:
+                    found = b", ".join(line for key, line in self._headers if key == wanted)
+                    break
+                found = value
+        return None if found is None else found.decode("latin-1")
 
     def peer(self) -> tuple[str | None, object]:
         client = self.scope.get("client")
@@ -117,13 +126,6 @@ class AsgiRequest(Request):
                 )
 
         return fetch
-
-
-def _joined(scope: Scope) -> dict[bytes, bytes]:
-    lines: dict[bytes, list[bytes]] = {}
-    for name, value in scope["headers"]:
-        lines.setdefault(name, []).append(value)
-    return {name: b", ".join(values) for name, values in lines.items()}
 
 
 async def _call(app: App, scope: Scope, call: selfcall.Call) -> selfcall.Reply:

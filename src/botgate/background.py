@@ -5,6 +5,7 @@ and starts afresh in the child.
 """
 
 import asyncio
+import gc
 import os
 import threading
 import time
@@ -39,6 +40,12 @@ def _after_fork() -> None:
 
 
 os.register_at_fork(after_in_child=_after_fork)
+
+
+def collect_garbage_rarely() -> None:
+    """For a process that is botgate's own: it makes many short-lived objects and few cycles."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def guarded(job: Callable[[], object]) -> None:

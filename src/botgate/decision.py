@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from operator import attrgetter
 from typing import Any
 
 
@@ -68,7 +69,10 @@ class Decision:
     def as_dict(self) -> dict[str, Any]:
         """The fields, ready for JSON."""
         # Not asdict(self): its deep copies cost more than the rest of a logged refusal.
-        fields = {name: getattr(self, name) for name in self.__slots__}
+        fields = dict(zip(self.__slots__, _FIELDS(self), strict=True))
         if self.rule:
             fields["rule"] = {"line": self.rule.line, "text": self.rule.text}
         return fields
+
+
+_FIELDS = attrgetter(*Decision.__slots__)

@@ -6,11 +6,11 @@ from time import time
 from typing import Any
 
 from botgate import background, responses, wording
-from botgate.bots.classify import BROWSER, Client
+from botgate.bots.classify import BROWSER, ZEROED, Client
 from botgate.decision import Decision, Reason
 from botgate.notices import logger
 from botgate.parts import Parts
-from botgate.refusal_log import level_for, log_refusal
+from botgate.refusal_log import RefusalLog
 from botgate.request import SIGNATURE_INPUT, PlainRequest, Request
 from botgate.response_headers import ResponseHeaders
 from botgate.responses import Response
@@ -37,6 +37,7 @@ class Gate:
         self.parts = parts = Parts(self.settings)
         tables = self.settings.response_headers
         self.response_headers = ResponseHeaders(tables) if tables else None
+        self.refusal_log = RefusalLog(parts)
 
         jobs = [parts.robots.tick, parts.lists.tick, parts.signers.tick, parts.store.tick]
         self._count = None
@@ -49,11 +50,11 @@ class Gate:
         self.ticker = background.Ticker(*jobs)
 
         self._classify = parts.classifier.classify
+        self._by_shape = parts.classifier.by_shape.get  # saves most requests a call
         self._free_passes = {c: (passed, c) for c, passed in parts.policy.free_passes.items()}
         self._exempt_heads = parts.policy.exempt_heads
         self._exempt = self.settings.exempt
         self._enforces = self.settings.mode == "enforce"
-        self._log_level = level_for(self.settings.mode)
 
     def check(
         self,
@@ -77,7 +78,7 @@ class Gate:
     def screen(self, user_agent: bytes, path: str) -> Screening:
         """For adapters: a first look at an unsigned request, which settles most of them."""
         try:
-            client = self._classify(user_agent)
+            client = self._by_shape(user_agent.translate(ZEROED)) or self._classify(user_agent)
             screening = self._free_passes.get(client)
             if screening is None or path.startswith(self._exempt_heads):
                 return None, client
@@ -123,8 +124,7 @@ class Gate:
                 if self._exempt is not None and await _accepts(self._exempt, request):
                     decision = ruling.exempted()
                 else:
-                    if logger.isEnabledFor(self._log_level):
-                        log_refusal(decision, request, parts.origin(request), self.settings.mode)
+                    self.refusal_log.record(decision, request)
                     if self._enforces:
                         response = responses.refusal(decision, request)
             elif decision.reason is _EXEMPT:

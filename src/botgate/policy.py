@@ -137,14 +137,15 @@ class Policy:
                 ground = wording.NOT_CRAWLING
             elif (binding := edition.binding(client)) is UNBOUND:
                 ground = wording.NOT_BOUND if edition.robots.groups else wording.NO_RULES
-            elif bot is None and not _is_crawling(request):
-                ground = wording.NOT_CRAWLING
             else:
-                pattern = binding.match(targets)
-                if pattern is None or pattern.allows:
-                    ground, pace = wording.ALLOWED, binding.pace
+                pattern, pace = binding.match(targets), binding.pace
+                disallowed = pattern is not None and not pattern.allows
+                if bot is None and (disallowed or pace) and not _is_crawling(request):
+                    ground, pattern, pace = wording.NOT_CRAWLING, None, None
+                elif disallowed:
+                    ground, pace, limited = wording.DISALLOWED, None, False
                 else:
-                    ground, limited = wording.DISALLOWED, False
+                    ground = wording.ALLOWED
 
         ruling = _uncharged(ground, client, verdict, pattern)
         if pace is None and not limited:

@@ -37,31 +37,20 @@ def plain(status: int, body: bytes) -> Response:
 
 def refusal(decision: Decision, request: Request) -> Response:
     rule = decision.rule
-    return _refusal(
-        decision.status,
-        decision.reason,
-        rule and rule.line,
-        rule and rule.text,
-        decision.retry_after,
-        "json" in (request.header(ACCEPT) or ""),
-    )
+    line, text = (rule.line, rule.text) if rule else (0, "")
+    as_json = "json" in (request.header(ACCEPT) or "")
+    return _refusal(decision.status, decision.reason, line, text, decision.retry_after, as_json)
 
 
 @lru_cache(1024)
 def _refusal(
-    status: int,
-    reason: Reason,
-    line: int | None,
-    text: str | None,
-    retry_after: int | None,
-    as_json: bool,
+    status: int, reason: Reason, line: int, text: str, retry_after: int | None, as_json: bool
 ) -> Response:
     title = HTTPStatus(status).phrase
     sentences = [_EXPLANATIONS[reason]]
     headers = {
         "Content-Type": "application/problem+json" if as_json else _TEXT,
         "Cache-Control": "no-store",
-        "X-Content-Type-Options": "nosniff",
     }
     if line:
         sentences.append(f"robots.txt line {line}: {text}")

@@ -44,8 +44,12 @@ class BotGateMiddleware:
 def screen(gate: Gate, environ: WSGIEnvironment) -> Screening:
     if _SIGNED in environ:
         return UNSCREENED
-    user_agent = environ.get("HTTP_USER_AGENT", "").encode("latin-1", "replace")
-    return gate.screen(user_agent, environ.get("PATH_INFO", ""))
+    return gate.screen(user_agent_of(environ), environ.get("PATH_INFO", ""))
+
+
+def user_agent_of(environ: WSGIEnvironment) -> bytes:
+    user_agent: str = environ.get("HTTP_USER_AGENT", "")
+    return user_agent.encode("latin-1", "replace")
 
 
 def target_of(environ: WSGIEnvironment, encoding: str = "latin-1") -> str:
@@ -70,7 +74,7 @@ class WsgiRequest(Request):
         self._app = app
         self.method = environ.get("REQUEST_METHOD", "GET")
         self.target = target_of(environ, encoding)
-        self.user_agent = environ.get("HTTP_USER_AGENT", "").encode("latin-1", "replace")
+        self.user_agent = user_agent_of(environ)
 
     def header(self, header: Header) -> str | None:
         return self._environ.get(header.wsgi)

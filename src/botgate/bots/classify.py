@@ -15,7 +15,7 @@ from botgate.decision import Kind, Purpose
 MAX_USER_AGENT = 1024
 CACHE_SIZE = 4096
 
-_ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
+ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
 _DIGIT = re.compile(r"\d")
 
 
@@ -67,7 +67,7 @@ class Classifier:
         by_shape: dict[str, dict[str, Bot | Listed]] = {}
         literals: dict[str, Bot | Listed] = {listed.literal: listed for listed in unlisted}
         for literal, entry in (literals | sent).items():
-            shape = literal.encode().translate(_ZEROED).decode()
+            shape = literal.encode().translate(ZEROED).decode()
             by_shape.setdefault(shape, {})[literal] = entry
         self._automaton = ahocorasick.Automaton()
         for shape, entries in by_shape.items():
@@ -75,18 +75,18 @@ class Classifier:
             edges = shape[0].isalnum(), shape[-1].isalnum()
             self._automaton.add_word(shape, (len(shape), *edges, "0" in shape, entries))
         self._automaton.make_automaton()
-        self._by_shape: dict[bytes, Client] = {}
+        self.by_shape: dict[bytes, Client] = {}
         self._by_text: dict[bytes, Client] = {}
 
     def classify(self, user_agent: bytes) -> Client:
         """Most strings differ only in their numbers, so they are remembered without them."""
-        shape = user_agent.translate(_ZEROED)
-        client = self._by_shape.get(shape) or self._by_text.get(user_agent)
+        shape = user_agent.translate(ZEROED)
+        client = self.by_shape.get(shape) or self._by_text.get(user_agent)
         if client is None:
             client, digits_matter = self._read(user_agent[:MAX_USER_AGENT].strip())
             if len(shape) <= MAX_USER_AGENT:
                 cache, key = (
-                    (self._by_text, user_agent) if digits_matter else (self._by_shape, shape)
+                    (self._by_text, user_agent) if digits_matter else (self.by_shape, shape)
                 )
                 if len(cache) >= CACHE_SIZE:
                     cache.clear()
@@ -94,7 +94,7 @@ class Classifier:
         return client
 
     def _read(self, raw: bytes) -> tuple[Client, bool]:
-        shape = raw.translate(_ZEROED).decode("latin-1").lower()
+        shape = raw.translate(ZEROED).decode("latin-1").lower()
         found = [*self._automaton.iter(shape)]
         if not found and not signs.may_be_automated(shape):
             return BROWSER, False

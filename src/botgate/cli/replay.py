@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from botgate.background import collect_garbage_rarely
 from botgate.cli import options
 from botgate.cli.output import print_json, print_table, say
 from botgate.parts import Parts
@@ -64,6 +65,7 @@ def _replayed(parts: Parts, logs: tuple[str, ...]) -> Summary:
         return options.site_edition(parts, request) or parts.press.stand_in
 
     unreadable, run = Unreadable(), Replay(parts, edition_for)
+    collect_garbage_rarely()
     with ExitStack() as stack:
         files = [(log, _opened(log, stack)) for log in logs]
         with _progress(logs) as advance:

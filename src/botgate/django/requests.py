@@ -15,7 +15,7 @@ from django.http import HttpRequest
 
 from botgate.asgi import AsgiRequest
 from botgate.request import Request, RobotsFetch, call_blocking
-from botgate.wsgi import WsgiRequest, fetch_from
+from botgate.wsgi import WsgiRequest, fetch_from, user_agent_of
 
 #: True while the handler that serves the gate's own request loads its middleware.
 loading_without_gate = ContextVar("loading_without_gate", default=False)
@@ -74,7 +74,7 @@ class ViaAsgi(_FromDjango, AsgiRequest):
     __slots__ = ("_project", "may_block", "request")
 
     def __init__(self, request: Any, project: Project, may_block: bool) -> None:
-        AsgiRequest.__init__(self, request.scope, dict(request.scope["headers"]), None)
+        AsgiRequest.__init__(self, request.scope, user_agent_of(request.META), None)
         self.request = request
         self.may_block = may_block
         self._project = project

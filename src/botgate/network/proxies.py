@@ -1,6 +1,6 @@
 """The client's address behind proxies, and how sure it is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from botgate.network.addresses import CLOUDFLARE, PRIVATE, RESERVED, Prefix, parse_address
@@ -35,6 +35,9 @@ _FORWARDING_HEADERS = tuple(
     )
 )
 _NOWHERE = Cover()
+FORGOTTEN_CDN = (
+    "a CDN may stand before the declared proxies: add it to trusted_proxies, or set proxy_hops"
+)
 _DECLARE = "set trusted_proxies (an empty list if there is no proxy) or proxy_hops"
 
 
@@ -43,6 +46,10 @@ class Origin:
     packed: bytes | None  # None: unknown
     cover: Cover
     further_left: Sequence[str] = ()
+
+    @property
+    def is_public(self) -> bool:
+        return self.packed is not None and NOT_PUBLIC not in self.cover
 
 
 UNKNOWN = Origin(None, _NOWHERE)
@@ -136,13 +143,7 @@ class Proxies:
         last = forwarded_for.rpartition(",")[2].strip()
         return (harmless or not self.declared) and last in (f"{peer}:{port}", f"[{peer}]:{port}")
 
-    def doubt(
-        self,
-        request: Request,
-        origin: Origin,
-        tree: RadixTree,
-        could_verify: Callable[[Origin], bool],
-    ) -> str | None:
+    def doubt(self, request: Request, origin: Origin) -> str | None:
         """Why the address may be a proxy's, with the mend; None if it is sure."""
         if origin.packed is None:
             mend = "check trusted_proxies and client_ip_header" if self.declared else _DECLARE
@@ -155,11 +156,10 @@ class Proxies:
             for header in _FORWARDING_HEADERS:
                 if request.header(header) is not None:
                     return f"the request came through an undeclared proxy: {_DECLARE}"
-        if self._only_private:
-            for entry in origin.further_left:
-                if could_verify(place(entry.strip(), tree)):
-                    return (
-                        "a CDN may stand before the declared proxies: "
-                        "add it to trusted_proxies, or set proxy_hops"
-                    )
         return None
+
+    def maybe_behind_a_cdn(self, origin: Origin, tree: RadixTree) -> Sequence[Origin]:
+        """Who the client would be if the operator had forgotten to declare a CDN."""
+        if not (self._only_private and origin.further_left):
+            return ()
+        return [place(entry.strip(), tree) for entry in origin.further_left]

@@ -12,16 +12,17 @@ from botgate.network.addresses import parse_address
 from botgate.robots.targets import wire_text
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_SECONDS = {f"{second:02}": second for second in range(60)}
 _LATEST = 2**33
 _QUOTED = r'[^"]*+(?:(?<=\\)"[^"]*+)*'
 _COMMON = (
-    r"(?:([^ ]++) )??([^ ]*+) (?:-|[^ ]++(?= [^ ]++ \[)) ([^\[]*+)\[([^\]]*+)\] "
+    r"(?=[ -z])(?:([^ ]++) )??([^ ]*+) (?:-|[^ ]++(?= [^ ]++ \[)) ([^\[]*+)\[(.{17}):([0-5]\d) (.{5})\] "
     r'"([A-Za-z-]++) ([^ ]+)(?: HTTP/[\d.]++)?" (\d\d\d) (\d{1,18}|-)'
 )
 COMBINED = re.compile(rf'{_COMMON} "{_QUOTED}" "({_QUOTED})"(.*)', re.ASCII)
 WITHOUT_USER_AGENT = re.compile(rf"{_COMMON}\s*$", re.ASCII)
 _ESCAPE = re.compile(r'\\(?:x([0-9A-Fa-f]{2})|(["\\]))')
-_FIRST_EXTRA = re.compile(r' +(?:"([^"]*)"|([^ ,"]++(?:, ?[^ ,"]++)*+))')
+_FIRST_EXTRA = re.compile(r' +(?:"([^"]*)"|((?:, ?|[\w.:\[\]])++))', re.ASCII)
 
 
 class Entry(NamedTuple):
@@ -39,13 +40,13 @@ class Entry(NamedTuple):
 
 def from_combined(fields: Sequence[str]) -> Entry:
     """From the groups of COMBINED. Raises ValueError."""
-    host, address, user, when, method, target, status, size, agent, extra = fields
+    host, address, user, minute, second, zone, method, target, status, size, agent, extra = fields
     if "\\" in agent or "\\" in target:
         agent, target = _unescaped(agent), _unescaped(target)
     return tuple.__new__(  # skips a Python call
         Entry,
         (
-            _instant(when),
+            _minute(minute, zone) + _SECONDS[second],
             address,
             method,
             target,
@@ -70,13 +71,8 @@ def _forwarded_for(extra: str) -> str | None:
 
 
 @lru_cache(256)
-def _instant(text: str) -> float:
-    """From "17/May/2015:10:05:03 +0000"."""
-    return _minute(text[:17], text[21:]) + int(text[18:20])
-
-
-@lru_cache(256)
 def _minute(text: str, zone: str) -> float:
+    """From "17/May/2015:10:05" and "+0000"."""
     day, month, year, hour, minute = re.split("[/:]", text)
     offset = timedelta(hours=int(zone[:3]), minutes=int(zone[0] + zone[3:5]))
     month_number = _MONTHS.index(month.lower()) + 1  # strptime would follow the locale
@@ -90,8 +86,10 @@ def _plausible(instant: float) -> float:
     return instant
 
 
-def from_json_line(line: str) -> Entry:
-    """Caddy's or Traefik's. Raises ValueError."""
+def from_any_format(line: str) -> Entry:
+    """Combined, or Caddy's or Traefik's JSON. Raises ValueError."""
+    if match := COMBINED.match(line):
+        return from_combined(match.groups())
     record = from_json(
         line if line.isascii() else line.encode("latin-1").decode("utf-8", "replace")
     )

@@ -16,7 +16,7 @@ from botgate.replay.formats import (
     WITHOUT_USER_AGENT,
     Entry,
     from_combined,
-    from_json_line,
+    from_any_format,
 )
 
 MAX_LINE = 64 * 1024
@@ -80,30 +80,33 @@ def _in_order(batches: Iterable[list[Entry]]) -> Iterator[list[Entry]]:
 def _batches(
     name: str, file: BufferedReader, unreadable: Unreadable, progress: Callable[[int], object]
 ) -> Iterator[list[Entry]]:
-    number = 0
+    before = 0
     try:
         for lines in _lines(file, progress):
             batch = []
-            for line in lines:
-                number += 1
-                if not "0" <= line[:1] <= "{" or line[-1] not in '"}':
-                    line = line.lstrip(_STRAY).rstrip(_STRAY + " ")
-                    if not line:
-                        continue
+            if max(map(len, lines), default=0) > MAX_LINE:
+                lines = [_cut_short(line) for line in lines]
+            for number, match in enumerate(map(COMBINED.match, lines), before + 1):
                 try:
-                    if len(line) > MAX_LINE:
-                        raise ValueError
-                    if line[0] == "{":
-                        batch.append(from_json_line(line))
-                    elif match := COMBINED.match(line):
+                    if match:
                         batch.append(from_combined(match.groups()))
-                    else:
-                        raise ValueError
-                except (ValueError, IndexError):
-                    unreadable.note(name, number, line)
+                    elif line := _cleaned(lines[number - before - 1]):
+                        batch.append(from_any_format(line))
+                except ValueError:
+                    unreadable.note(name, number, _cleaned(lines[number - before - 1]))
+            before += len(lines)
             yield batch
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        unreadable.note(name, number + 1, f"the rest of the compressed file is damaged: {error}")
+        unreadable.note(name, before + 1, f"the rest of the compressed file is damaged: {error}")
+
+
+def _cleaned(line: str) -> str:
+    return line.lstrip(_STRAY).rstrip(_STRAY + " ")
+
+
+def _cut_short(line: str) -> str:
+    line = _cleaned(line)
+    return f"(over {MAX_LINE:,} bytes long)" if len(line) > MAX_LINE else line
 
 
 def _lines(file: BufferedReader, progress: Callable[[int], object]) -> Iterator[list[str]]:

@@ -65,7 +65,7 @@ class Replay:
         parts, sightings = self.parts, self.sightings
         classify, free_passes = parts.classifier.classify, parts.policy.free_passes
         exempt_heads = parts.policy.exempt_heads
-        closed = lru_cache(_CACHE_SIZE)(closed_to_crawlers)
+        pages: dict[object, str] = {}  # those with nothing more to note, and what closes them
         places: dict[object, tuple[str | None, str]] = {}
         # Decisions are few and shared, so they are summed by identity, an hour at a time.
         sums: dict[int, list[Any]] = {}
@@ -103,14 +103,20 @@ class Replay:
                 place = places[where] = self._place(entry)
             if place[0]:
                 sightings.proxy_addresses.add(place[0])
+            page = (host, target) if host else target
+            if status >= 400 or (rule := pages.get(page)) is None:
+                rule = closed_to_crawlers(edition, target)
+                if not sightings.note_target(entry, decision):
+                    if len(pages) > _CACHE_SIZE:
+                        pages.clear()
+                    pages[page] = rule
             if client is BROWSER:
                 if place[1]:
                     sightings.from_ranges.add(place[1])
-                if rule := closed(edition, target):
+                if rule:
                     sightings.on_disallowed.add(rule)
             if status == 304:
                 self.site_caches = True
-            sightings.note_target(entry, decision)
         self._add_up(sums, hour)
         self.last = max(self.last, self._clock)
 

@@ -30,7 +30,8 @@ class Sightings:
         self._found = Recent()
         self._confirmed: set[tuple[str, str]] = set()
 
-    def note_target(self, entry: Entry, decision: Decision) -> None:
+    def note_target(self, entry: Entry, decision: Decision) -> bool:
+        """Whether another request for this target could be news."""
         path = entry.target.partition("?")[0]
         if entry.status < 400:
             self._found.add((entry.host, path))
@@ -41,6 +42,8 @@ class Sightings:
         if path.endswith(_GUIDES) and (guide := _guide(path)):
             who = self._names.row_for(decision.bot) if decision.bot else ""
             self.readers.add((guide, audience(decision), decision.verification or "", who))
+            return True
+        return entry.status >= 400
 
     def note_impostor(self, decision: Decision, origin: Origin) -> None:
         self.impostors.add((decision.bot or "", address_text(origin.packed or bytes(4))))
@@ -62,12 +65,12 @@ def proxy_address(origin: Origin) -> str | None:
     return None
 
 
-def closed_to_crawlers(edition: Edition, target: str) -> str | None:
-    """The line of the `*` group that disallows the target."""
+def closed_to_crawlers(edition: Edition, target: str) -> str:
+    """The line of the `*` group that disallows the target, if one does."""
     section = edition.robots.wildcard
     pattern = section and section.paths.match(readings(target)[0])
     if not pattern or pattern.allows or not pattern.rule or target == "/robots.txt":
-        return None
+        return ""
     return f"line {pattern.rule.line}: {pattern.rule.text}"
 
 

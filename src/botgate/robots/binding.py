@@ -14,7 +14,7 @@ from botgate.robots.targets import oddities
 _IGNORING_PACE = ("google", "apple", "yandex")
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class Binding:
     """With more than one section, the crawler may follow any: refuse only if all do."""
 

@@ -11,15 +11,7 @@ from botgate.robots.file import RobotsTxt
 
 
 class Edition:
-    __slots__ = (
-        "__weakref__",
-        "_bindings",
-        "_distinct",
-        "_wildcard_kinds",
-        "robots",
-        "serve",
-        "text",
-    )
+    __slots__ = ("__weakref__", "_bindings", "_wildcard_kinds", "robots", "serve", "text")
 
     def __init__(self, text: bytes, wildcard_kinds: Collection[Kind], *, serve: bool) -> None:
         self.text = text
@@ -27,16 +19,13 @@ class Edition:
         self.robots = RobotsTxt.parse(text)
         self._wildcard_kinds = wildcard_kinds
         self._bindings: dict[Client, Binding] = {}
-        self._distinct: dict[object, Binding] = {}  # clients bound alike share one
 
     def binding(self, client: Client) -> Binding:
         binding = self._bindings.get(client)
         if binding is None:
             if len(self._bindings) >= CACHE_SIZE:
                 self._bindings.clear()
-            binding = bind(self.robots, client, self._wildcard_kinds)
-            binding = self._distinct.setdefault((binding.sections, binding.pace), binding)
-            self._bindings[client] = binding
+            binding = self._bindings[client] = bind(self.robots, client, self._wildcard_kinds)
         return binding
 
 

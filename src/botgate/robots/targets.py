@@ -59,10 +59,10 @@ def under_mount(target: str, mount: str) -> str:
 def readings(target: str) -> tuple[str, ...]:
     """The target as sent, then each other path that an app or a proxy might make of it."""
     if (
-        target[:1] == "/"
+        not ("%" in target or "//" in target or " " in target or "#" in target)
+        and ("." not in target or "/." not in target)  # one character is found faster than two
         and target.isascii()
-        and not ("%" in target or "//" in target or "/." in target)
-        and not (" " in target or "#" in target)
+        and target[:1] == "/"
     ):
         return (target,)
     sent = respell(origin_form(target))

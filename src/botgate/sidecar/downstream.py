@@ -1,5 +1,6 @@
 """The client's connection: uvicorn's HTTP protocol, with what a proxy needs beyond ASGI."""
 
+import asyncio
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,27 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 MAX_HEAD_BYTES = 128 * 1024
 SCOPE_KEY = "botgate.connection"
+
+
+class _Corked:
+    """Holds a response's head until its body comes: one packet, and one system call, for both."""
+
+    __slots__ = ("_head", "_transport")
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None:
+            self._head = data
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
+
+    def close(self) -> None:
+        self.write(b"")
+        self._transport.close()
 
 
 class Downstream(HttpToolsProtocol):
@@ -72,6 +94,8 @@ class Downstream(HttpToolsProtocol):
         scope[SCOPE_KEY] = self
         if not scope["query_string"] and self.url.endswith(b"?"):
             scope["raw_path"] += b"?"
+        if scope["method"] != "HEAD" and not self.expect_100_continue:
+            self.cycle.transport = _Corked(self.transport)  # type: ignore[assignment]
         self.headers = []  # or a trailer would become a header
 
     def on_message_complete(self) -> None:

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 from botgate import responses
 from botgate.asgi import AsgiRequest, Receive, Scope, Send, respond
 from botgate.gate import UNSCREENED, Gate
-from botgate.request import SIGNATURE_INPUT
+from botgate.request import HOST, SIGNATURE_INPUT, Header
 from botgate.sidecar.headers import verdict_headers
 
 #: nginx turns any refusal but 401 and 403 into a 500, so here a 429 is a 403 with a note.
@@ -23,7 +23,7 @@ class ForwardAuth:
         gate, headers = self._gate, dict(scope["headers"])
         user_agent = headers.get(b"user-agent", b"")
         if scope["path"] == "/robots.txt":
-            return await self._robots(AsgiRequest(scope, headers, None), send)
+            return await self._robots(AsgiRequest(scope, user_agent, None), send)
 
         # Envoy sends the original request line, and no header that it was not told to.
         described = headers.get(b"x-forwarded-uri")
@@ -32,8 +32,10 @@ class ForwardAuth:
         decision, client = UNSCREENED if signed else gate.screen(user_agent, path)
         response = None
         if decision is None:
-            asked = scope if described is None else _original(scope, headers, described)
-            request = AsgiRequest(asked, dict(asked["headers"]), None)
+            if described is None:
+                request = AsgiRequest(scope, user_agent, None)
+            else:
+                request = _Described(scope, user_agent, headers, path)
             decision, response = await gate.handle(request, client)
         if response is None or response.status == 200:
             # Even empty, these overwrite a client's own copies.
@@ -54,19 +56,28 @@ class ForwardAuth:
         )
 
 
-def _original(scope: Scope, headers: dict[bytes, bytes], target: bytes) -> Scope:
-    path, _, query = target.partition(b"?")
-    lines = scope["headers"]
-    if host := headers.get(b"x-forwarded-host"):
-        lines = [(b"host", host), *(line for line in lines if line[0] != b"host")]
-    return {
-        **scope,
-        "method": headers.get(b"x-forwarded-method", b"GET").decode("latin-1"),
-        "path": unquote(path),
-        "raw_path": path,
-        "query_string": query,
-        "headers": lines,
-    }
+class _Described(AsgiRequest):
+    """The request that the proxy is asking about."""
+
+    __slots__ = ("_host",)
+
+    def __init__(
+        self, scope: Scope, user_agent: bytes, headers: dict[bytes, bytes], target: str
+    ) -> None:
+        self.scope, self._headers, self._app = scope, scope["headers"], None
+        self.user_agent, self.target = user_agent, target
+        self.method = headers.get(b"x-forwarded-method", b"GET").decode("latin-1")
+        self._host = headers.get(b"x-forwarded-host") or headers.get(b"host", b"")
+
+    def header(self, header: Header) -> str | None:
+        if header is HOST:
+            return self._host.decode("latin-1")
+        return AsgiRequest.header(self, header)
+
+    def native(self) -> Scope:
+        path, _, query = self.target.encode("latin-1").partition(b"?")
+        described = {"path": unquote(path), "raw_path": path, "query_string": query}
+        return {**self.scope, **described, "method": self.method}
 
 
 async def _answer(status: int, headers: list[tuple[bytes, bytes]], send: Send) -> None:

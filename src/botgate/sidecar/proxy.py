@@ -1,6 +1,7 @@
 """An ASGI app that hands each request to the upstream, and its answer back, unchanged."""
 
 import asyncio
+from contextlib import suppress
 from time import monotonic
 
 from botgate import responses
@@ -83,7 +84,7 @@ class Proxy:
         return None
 
     def _request_head(self, scope: Scope, headers: dict[bytes, bytes], upgrading: bool) -> bytes:
-        request = AsgiRequest(scope, headers, None)
+        request = AsgiRequest(scope, b"", None)
         from_proxy = self._parts.proxies.peer_is_proxy(request)
         sent = [pair for pair in end_to_end(scope["headers"]) if may_forward(pair[0], from_proxy)]
         host = headers.get(b"host")
@@ -109,8 +110,7 @@ class Proxy:
         loop = asyncio.get_running_loop()
         timer = loop.call_later(self._timeout, connection.time_out) if timed else None
         try:
-            while not connection.status:
-                await connection.wait()
+            await connection.wait_for_head()
         finally:
             if timer is not None:
                 timer.cancel()
@@ -157,19 +157,16 @@ async def _relay(connection: Connection, client: Downstream | None, send: Send) 
         if unframed:
             client.send_unframed()
     await send({"type": "http.response.start", "status": connection.status, "headers": headers})
-    while True:
-        body, complete = connection.take(), connection.complete
-        if body or complete:
+    # The first message goes even if it is empty: it sends the head on its way.
+    with suppress(UpstreamError):
+        while True:
+            body, complete = connection.take(), connection.complete
             more = unframed or not complete
             await send({"type": "http.response.body", "body": body, "more_body": more})
             if not more:
                 return
             if complete:
                 break
-            continue
-        try:
-            await connection.wait()
-        except UpstreamError:
-            break  # with no proper end, the client can tell that the body is incomplete
+            await connection.wait_for_body()
     if client is not None:
-        client.cut()
+        client.cut()  # a framed body with no proper end shows that it is incomplete

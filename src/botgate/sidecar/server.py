@@ -15,6 +15,7 @@ from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from botgate.asgi import App, BotGateMiddleware
+from botgate.background import collect_garbage_rarely
 from botgate.errors import ConfigError
 from botgate.gate import Gate
 from botgate.parts import Parts
@@ -22,7 +23,7 @@ from botgate.settings import Settings, load_settings
 from botgate.sidecar.downstream import Downstream
 from botgate.sidecar.endpoints import Endpoint, listen_on, parse_listen, parse_upstream
 from botgate.sidecar.forward_auth import ForwardAuth
-from botgate.sidecar.logs import log_to_standard_streams
+from botgate.sidecar.logs import JsonLines
 from botgate.sidecar.proxy import Proxy
 
 DRAIN_SECONDS = 25  # within the 30 that Kubernetes allows by default
@@ -97,9 +98,10 @@ def _endpoints(settings: Settings) -> dict[str, Endpoint]:
 
 
 def _build_app(given: dict[str, Any], admin: Endpoint | None) -> App:
-    log_to_standard_streams()
     gate = Gate(**{**given, "metrics": admin is not None})
+    gate.refusal_log = JsonLines(gate.parts)
     gate.ticker.start()
+    collect_garbage_rarely()
     app: App
     if upstream := gate.settings.upstream:
         app = BotGateMiddleware(Proxy(parse_upstream(upstream), gate.parts), gate)

@@ -55,13 +55,19 @@ class Connection(asyncio.Protocol):
         self.complete = False
         self.reusable = False
 
-    async def wait(self) -> None:
-        """Until there is news. Raises UpstreamError."""
-        if self._error is None:
-            self._waiter = self._loop.create_future()
-            await self._waiter
-        else:
+    async def wait_for_head(self) -> None:
+        while not self.status:
+            await self._news()
+
+    async def wait_for_body(self) -> None:
+        while not (self._chunks or self.complete):
+            await self._news()
+
+    def _news(self) -> asyncio.Future[None]:
+        if self._error is not None:
             raise self._error
+        self._waiter = self._loop.create_future()
+        return self._waiter
 
     def take(self) -> bytes:
         body = b"".join(self._chunks)

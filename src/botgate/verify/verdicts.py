@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from botgate.bots.registry import Bot
 from botgate.decision import Verification
-from botgate.network.proxies import NOT_PUBLIC, Origin, Proxies
+from botgate.network.proxies import FORGOTTEN_CDN, Origin, Proxies
 from botgate.notices import Notices
 from botgate.request import Request
 from botgate.verify.lists import Lists, Ranges
@@ -83,14 +83,15 @@ class Verifier:
     def _doubt(
         self, bot: Bot, request: Request, origin: Origin, ranges: Ranges, now: float
     ) -> Verdict | None:
-        def could_verify(other: Origin) -> bool:
-            if bot.feeds:
-                return ranges.holds(bot, other.cover, now)
-            return other.packed is not None and NOT_PUBLIC not in other.cover
-
-        why = self._proxies.doubt(request, origin, ranges.tree, could_verify)
+        why = self._proxies.doubt(request, origin)
         if why is None:
-            return None
+            for other in self._proxies.maybe_behind_a_cdn(origin, ranges.tree):
+                # With no list, DNS might confirm any public address.
+                if ranges.holds(bot, other.cover, now) if bot.feeds else other.is_public:
+                    why = FORGOTTEN_CDN
+                    break
+            else:
+                return None
         if why not in self._doubts:
             self._doubts[why] = _unverified(f"the address is unsure, as {why}")
         if not request.direct:
