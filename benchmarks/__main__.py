@@ -5,7 +5,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ("middleware", "parts", "sidecar", "replay", "footprint")
+SUITES = ("middleware", "parts", "sidecar", "replay", "footprint", "scaling")
 
 
 def main():

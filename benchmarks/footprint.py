@@ -12,9 +12,9 @@ from benchmarks.timing import heading, row
 from tests.support import GOOGLEBOT, as_environment
 
 _START = """
-import time
+import os, time
 def megabytes():
-    return int(open("/proc/self/statm").read().split()[1]) * __import__("os").sysconf("SC_PAGE_SIZE") / 2**20
+    return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 bare, began = megabytes(), time.perf_counter()
 import botgate.asgi
 imported = time.perf_counter()

@@ -11,7 +11,7 @@ from botgate import Gate
 from botgate.limits.gcra import Charge
 from botgate.network.addresses import parse_address
 from botgate.robots import RobotsTxt
-from botgate.robots.targets import readings
+from botgate.targets import readings
 from tests.support import servers
 
 

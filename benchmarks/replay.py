@@ -15,7 +15,8 @@ TARGET = 150_000
 
 def _combined(visit, at):
     when = time.strftime("%d/%b/%Y:%H:%M:%S +0000", time.gmtime(at))
-    return f'{visit.address} - - [{when}] "GET {visit.path} HTTP/1.1" 200 5120 "https://example.com/" "{visit.user_agent}"\n'
+    request = f'"GET {visit.path} HTTP/1.1" 200 5120'
+    return f'{visit.address} - - [{when}] {request} "https://example.com/" "{visit.user_agent}"\n'
 
 
 def _caddy(visit, at):

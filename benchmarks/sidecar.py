@@ -37,7 +37,8 @@ def run(folder):
     site, cores = traffic.Site(folder), sorted(os.sched_getaffinity(0))
     app, front = servers.free_port(), servers.free_port()
     upstream = f"http://127.0.0.1:{app}"
-    page = f'server {{ listen 127.0.0.1:{app}; keepalive_requests 1000000; return 200 "{"x" * 1024}"; }}'
+    answer = f"keepalive_requests 1000000; return 200 {'x' * 1024};"
+    page = f"server {{ listen 127.0.0.1:{app}; {answer} }}"
     caddyfile = (
         f"{{\nadmin off\n}}\nhttp://:{front} {{\nbind 127.0.0.1\nreverse_proxy {upstream}\n}}"
     )
@@ -99,7 +100,6 @@ def _report(loads, results):
         ratio = against(rates[name, 64] / rates["Caddy, proxying", 64], target) if target else ""
         row(name, rates[name, 64], rates[name, 256], errors, ratio)
     ours = "botgate, proxying a browser"
-    print(
-        f"\nProxying against uvicorn + httpx: {against(rates[ours, 64] / rates['uvicorn + httpx, proxying', 64], 10)}."
-    )
+    lead = rates[ours, 64] / rates["uvicorn + httpx, proxying", 64]
+    print(f"\nProxying against uvicorn + httpx: {against(lead, 10)}.")
     print(f"Kept at 256 connections: {against(rates[ours, 256] / rates[ours, 64], 0.8)}.")

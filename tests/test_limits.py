@@ -210,3 +210,17 @@ def test_a_slow_redis_does_not_block_the_event_loop(redis):
 
     asyncio.run(both())
     assert finished == [("/", 200), ("/slow", 200)]
+
+
+def test_a_tool_has_a_bucket_only_when_asked_for():
+    for narrowing, expected in (({}, 9), ({"kinds": ["tool"]}, 5), ({"bots": ["curl"]}, 5)):
+        gate = Gate(limits=[{"rate": "5/hour", "per": "bot", **narrowing}])
+        assert passes(gate, 9, agent="curl/8.5.0") == expected
+
+
+def test_abandoned_count_files_are_removed(tmp_path):
+    passes(Gate(limits=FIVE), 1)
+    old = counts_file(tmp_path)
+    os.utime(old, (0, 0))
+    passes(Gate(limits=FIVE, burst=9), 1)
+    assert counts_file(tmp_path) != old

@@ -77,7 +77,8 @@ def test_each_finding(text, finding, says, tmp_path):
 def test_a_clean_file_ends_with_who_may_go_where(tmp_path):
     text = (
         ALL
-        + "Disallow: /cart\nContent-Signal: search=yes, ai-train=no\n\nUser-agent: GPTBot\nDisallow: /\n"
+        + "Disallow: /cart\nContent-Signal: search=yes, ai-train=no\n"
+        + "User-agent: GPTBot\nDisallow: /\n"
     )
     file = write(tmp_path / "robots.txt", text)
     report = lint(file)

@@ -70,7 +70,7 @@ def test_every_published_file_loads():
     [
         "\ufeff" + jafar(*LISTED),
         f"# ours\r\n\r\n{V}  # one\r\n2001:DB8::/48\r\n",
-        f'<p><code>GPTBot</code><code class="a">{{&quot;prefixes": [{{"ip_prefix": "{V}"}}]}}</code>',
+        f'<code>Bot</code><code class="a">{{&quot;prefixes": [{{"ip_prefix": "{V}"}}]}}</code>',
         f'[[prefix_sets]]\nname="a"\nipv4_prefixes=["{V}"]\n[[services]]\nname="b"\nprefix_sets=["a"]',
         json.dumps(
             {"formatVersion": "1.0", "prefixes": [{"ipv4Prefix": V, "service": "a", "b": 1}]}

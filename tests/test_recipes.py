@@ -119,7 +119,8 @@ def test_a_cache_in_front_does_not_serve_a_refusal_to_a_person(web, tmp_path, st
     port = servers.free_port()
     config = f"""proxy_cache_path {tmp_path}/cache keys_zone=all:1m;
         server {{ listen 127.0.0.1:{port}; location / {{
-            proxy_pass http://127.0.0.1:{gate.address}; proxy_cache all; proxy_cache_valid any 1h; }} }}"""
+            proxy_pass http://127.0.0.1:{gate.address};
+            proxy_cache all; proxy_cache_valid any 1h; }} }}"""
     front = stack.enter_context(servers.nginx(tmp_path, config, port))
     assert [front.fetch("/", agent).status for agent in (GPTBOT, BROWSER, BROWSER)] == [
         403,

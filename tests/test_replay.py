@@ -172,7 +172,8 @@ def test_logs_that_real_servers_write(server, replay, tmp_path):
         config = f"server {{ listen 127.0.0.1:{port}; access_log {log}; return 200; }}"
         running = servers.nginx(tmp_path, config, port)
     elif server == "caddy":
-        config = f"{{\nadmin off\n}}\nhttp://:{port} {{\nbind 127.0.0.1\nlog {{\noutput file {log}\n}}\nrespond 200\n}}"
+        site = f"bind 127.0.0.1\nlog {{\noutput file {log}\n}}\nrespond 200"
+        config = f"{{\nadmin off\n}}\nhttp://:{port} {{\n{site}\n}}"
         running = servers.caddy(tmp_path, config, port)
     else:
         running = servers.gunicorn("tests.support.apps:gated_wsgi()", "--access-logfile", log)

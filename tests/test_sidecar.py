@@ -109,7 +109,8 @@ def test_bytes_cross_unchanged(raw, proxy_to):
         ("content-encoding", "gzip"),
         ("content-length", str(len(body))),
     ]
-    added = b"x-forwarded-host: Shop.example:81\r\nx-forwarded-proto: http\r\nx-forwarded-for: 127.0.0.1\r\n"
+    added = b"x-forwarded-host: Shop.example:81\r\nx-forwarded-proto: http\r\n"
+    added += b"x-forwarded-for: 127.0.0.1\r\n"
     assert raw.requests == [start + kept + added + b"\r\n"]
     assert proxy.fetch("/empty?").body == b"ok"
     assert raw.requests[1].startswith(b"GET /empty? HTTP/1.1\r\n")
@@ -140,7 +141,8 @@ def test_the_verdict_and_the_client_are_ours(raw, proxy_to):
     trusting = proxy_to(raw.port, trusted_proxies=["127.0.0.1"])
     sent = [*forged, ("X-Forwarded-Proto", "https"), ("Connection", "botgate-bot")]
     trusting.fetch("/", GOOGLEBOT, f"forged, {V}", headers=sent)
-    trailer = b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\nX-Forwarded-Host: forged\r\n\r\n"
+    trailer = b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n"
+    trailer += b"1\r\na\r\n0\r\nX-Forwarded-Host: forged\r\n\r\n"
     servers.exchange(trusting.address, trailer)
     assert b"forged" not in b"".join(raw.requests)
     assert set(raw.requests[1].splitlines()) >= {

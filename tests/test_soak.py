@@ -1,4 +1,4 @@
-"""Steady traffic while files change and, in turn, a worker, Redis and the list server are killed."""
+"""Steady traffic while files change, and a worker, Redis and the list server are killed."""
 
 import http.client
 import os
@@ -109,9 +109,7 @@ def test_soak(kind, redis, tmp_path, stack):
             stop.set()
         outcomes = sum((job.result() for job in running), Counter())
 
-    print(
-        f"{outcomes.total():,} requests, {outcomes['cut off', 0]} cut off, {growth:+.1f} MB a worker"
-    )
+    print(f"{outcomes.total():,} requests, {outcomes['cut off', 0]} cut off, {growth:+.1f} MB")
     assert {status for _, status in outcomes} - {0} == {200, 403, 429}
     assert {status for agent, status in outcomes if agent == BROWSER} == {200}
     assert outcomes["cut off", 0] <= 6  # what the killed worker was serving

@@ -15,10 +15,10 @@ from tests.support import (
     GOOGLEBOT,
     GPTBOT,
     LISTED,
-    YANDEX,
-    V,
     V2,
     V3,
+    YANDEX,
+    V,
     X,
     eventually,
     jafar,
@@ -178,3 +178,16 @@ def test_an_unwritable_state_dir(trouble, web, tmp_path, monkeypatch, caplog):
     assert [gate.check("/", BINGBOT, V).status for _ in range(3)] == [200, 200, 429]
     (warning,) = warnings(caplog)
     assert "state_dir" in warning
+
+
+def test_a_user_with_no_home_folder(monkeypatch, caplog):
+    def unknown_user(uid):
+        raise KeyError(uid)
+
+    for name in ("HOME", "XDG_CACHE_HOME", "BOTGATE_STATE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", unknown_user)
+    gate = Gate(limits=[{"rate": "1/hour", "per": "site"}])
+    assert [gate.check("/", BROWSER).status for _ in range(2)] == [200, 429]
+    (warning,) = warnings(caplog)
+    assert "set state_dir" in warning

@@ -13,7 +13,7 @@ from botgate.response_headers import Headers, not_among
 from botgate.responses import Response
 from botgate.robots import selfcall
 from botgate.robots.lines import MAX_BYTES
-from botgate.robots.targets import encode_path, under_mount
+from botgate.targets import encode_path, under_mount
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]

@@ -1,10 +1,12 @@
 """The one way out to the web: HTTPS only, and capped in time and size."""
 
-import asyncio
 import ipaddress
+import socket
+import threading
 import zlib
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urljoin, urlsplit
 
 from botgate.version import USER_AGENT
@@ -59,29 +61,56 @@ def download(
     """GET `url`, keeping at most `max_bytes` of the decompressed body. Blocks."""
     import httpx
 
+    sent = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip", **(headers or {})}
     try:
-        # httpx times each read; only a cancellable task can bound a server that drips.
-        job = _follow(check_url(url), headers or {}, max_bytes, redirects)
-        return asyncio.run(asyncio.wait_for(job, seconds))
-    except TimeoutError:
-        raise DownloadError(f"no complete answer in {seconds:g} seconds") from None
+        with (
+            httpx.Client(timeout=seconds, trust_env=not is_loopback(check_url(url))) as client,
+            _deadline(seconds) as trace,
+        ):
+            for _ in range(redirects + 1):
+                with client.stream("GET", url, headers=sent, extensions={"trace": trace}) as answer:
+                    location = answer.headers.get("location")
+                    if not (redirects and location and answer.status_code in REDIRECT_STATUSES):
+                        body = _read(answer, max_bytes)[:max_bytes]
+                        return Download(url, answer.status_code, answer.headers, body)
+                url = _redirected(url, location)
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, zlib.error) as error:
         raise DownloadError(str(error) or type(error).__name__) from error
-
-
-async def _follow(url: str, headers: Mapping[str, str], max_bytes: int, redirects: int) -> Download:
-    import httpx
-
-    sent = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip", **headers}
-    async with httpx.AsyncClient(timeout=None, trust_env=not is_loopback(url)) as client:
-        for _ in range(redirects + 1):
-            async with client.stream("GET", url, headers=sent) as response:
-                location = response.headers.get("location")
-                if response.status_code not in REDIRECT_STATUSES or not location or not redirects:
-                    body = await _read(response, max_bytes)
-                    return Download(url, response.status_code, response.headers, body[:max_bytes])
-            url = _redirected(url, location)
     raise DownloadError(f"more than {redirects} redirects")
+
+
+@contextmanager
+def _deadline(seconds: float) -> Iterator[Callable[[str, dict[str, Any]], None]]:
+    """httpx times each read, which a dripping server never trips: this cuts the connection.
+
+    Not an asyncio time-out: under gevent, a running loop would be seen by the app's requests.
+    """
+    connections: list[socket.socket] = []
+    expired = threading.Event()
+
+    def cut() -> None:
+        expired.set()
+        for connection in connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def trace(event: str, details: dict[str, Any]) -> None:
+        if event.endswith("connect_tcp.complete"):
+            connections.append(details["return_value"].get_extra_info("socket").dup())
+            if expired.is_set():
+                cut()
+
+    timer = threading.Timer(seconds, cut)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield trace
+    finally:
+        timer.cancel()
+        for connection in connections:
+            connection.close()
+        if expired.is_set():
+            raise DownloadError(f"no complete answer in {seconds:g} seconds")
 
 
 def _redirected(url: str, location: str) -> str:
@@ -92,12 +121,12 @@ def _redirected(url: str, location: str) -> str:
     return target
 
 
-async def _read(response: "httpx.Response", limit: int) -> bytes:
+def _read(response: "httpx.Response", limit: int) -> bytes:
     # httpx inflates without a bound, so the raw bytes are inflated here.
     compressed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
     body = bytearray()
-    async for chunk in response.aiter_raw():
+    for chunk in response.iter_raw():
         body += inflater.decompress(chunk, limit - len(body)) if compressed else chunk
         if len(body) >= limit or inflater.eof:
             return bytes(body)

@@ -14,8 +14,8 @@ from botgate.refusal_log import RefusalLog
 from botgate.request import SIGNATURE_INPUT, PlainRequest, Request
 from botgate.response_headers import ResponseHeaders
 from botgate.responses import Response
-from botgate.robots.targets import readings
 from botgate.settings import load_settings
+from botgate.targets import readings
 from botgate.verify.verdicts import NO_CLAIM
 
 #: The decision if a first look settled it, and the client if it was made out.

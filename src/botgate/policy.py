@@ -15,8 +15,8 @@ from botgate.robots.binding import UNBOUND
 from botgate.robots.edition import Edition
 from botgate.robots.pace import Pace
 from botgate.robots.patterns import Pattern, PatternSet
-from botgate.robots.targets import readings
 from botgate.settings import Settings
+from botgate.targets import readings
 from botgate.verify.lists import Lists
 from botgate.verify.verdicts import NO_CLAIM, UNCHECKABLE, Verdict, Verifier
 

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from botgate.robots.targets import wire_text
+from botgate.targets import wire_text
 
 MAX_HOST = 260
 UNIX_PEER = "unix"

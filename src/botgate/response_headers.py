@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from botgate.robots.patterns import PatternSet
-from botgate.robots.targets import readings
 from botgate.settings.model import HeadersTable
+from botgate.targets import readings
 
 _REPEATABLE = ("x-robots-tag", "link")
 

@@ -16,9 +16,10 @@ def digest(text: str) -> str:
 
 class StateDir:
     def __init__(self, location: str | None, notices: Notices) -> None:
-        self.path = (
-            Path(location).expanduser().absolute() if location else user_cache_path("botgate")
-        )
+        try:
+            self.path = Path(location or user_cache_path("botgate")).expanduser().absolute()
+        except RuntimeError:  # a container's user may have no home
+            self.path = Path(os.devnull, "no-home-folder")
         self.failed = False
         self._notices = notices
 

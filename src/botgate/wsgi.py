@@ -12,7 +12,7 @@ from botgate.request import SIGNATURE_INPUT, UNIX_PEER, Header, Request, RobotsF
 from botgate.response_headers import Headers, not_among
 from botgate.robots import selfcall
 from botgate.robots.lines import MAX_BYTES
-from botgate.robots.targets import encode_path, under_mount
+from botgate.targets import encode_path, under_mount
 
 _SIGNED = SIGNATURE_INPUT.wsgi
 # What describes the bot's own request, or is an object built around it.

@@ -98,7 +98,7 @@ def gated_asgi():
 def _wsgi(environ, start_response):
     start_response("200 OK", [("Content-Type", "application/json")])
     if environ["PATH_INFO"] == "/file":
-        return environ["wsgi.file_wrapper"](Path(__file__).open("rb"))  # noqa: SIM115
+        return environ["wsgi.file_wrapper"](Path(__file__).open("rb"))
     answer = {"decision": environ["botgate.decision"].as_dict(), "pid": os.getpid()}
     return [json.dumps(answer).encode()]
 

@@ -212,7 +212,7 @@ class _InThread:
 
 
 class WebServer(_InThread, socketserver.ThreadingTCPServer):
-    """`pages` maps a path to a body, to (status, headers, body), or to a function of the handler."""
+    """`pages` maps a path to a body, (status, headers, body), or a function of the handler."""
 
     request_queue_size = 256
 

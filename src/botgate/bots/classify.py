@@ -116,7 +116,7 @@ class Classifier:
 
 def _identified(user_agent: str, text: str, hits: list[_Hit]) -> Client:
     words = signs.without_addresses(text)
-    hit = _claimed([hit for hit in hits if _confirmed(hit, text, words)])
+    hit = _claimed([hit for hit in hits[: signs.MAX_CLUES] if _confirmed(hit, text, words)])
     if hit is None:
         return _unlisted(user_agent, text, words, None)
     if isinstance(hit.entry, Bot):
@@ -145,7 +145,7 @@ def _claimed(hits: list[_Hit]) -> _Hit | None:
         return hits[0] if hits else None
     outermost = [
         hit
-        for hit in hits[:20]
+        for hit in hits
         if not any(o is not hit and o.start <= hit.start and hit.end <= o.end for o in hits)
     ]
     return min(outermost, key=_precedence, default=hits[0])

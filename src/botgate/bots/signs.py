@@ -1,10 +1,12 @@
 """What the shape of a User-Agent gives away, apart from known names. All text is lower case."""
 
 import re
+from itertools import islice
 
 from botgate.decision import Kind, Purpose
 
 MAX_NAME = 60
+MAX_CLUES = 12  # no honest string has more names in it
 
 _CONTACT = re.compile(r"https?:/|www\.|\w@[a-z][\w-]*\.[a-z]|\+\w[\w-]*\.[a-z]{2}")
 _ROAMING = re.compile(r"(?:bot(?<!cubot)|crawler|spider)s?(?![a-z])")
@@ -73,7 +75,7 @@ def is_borrowed(text: str, start: int, end: int) -> bool:
     """As in "like Googlebot"."""
     return text.startswith("-like", end) or (
         text.endswith(("like ", "like-", "with ", "not "), 0, start)
-        and _BORROWING.search(text, 0, start) is not None
+        and _BORROWING.search(text, max(start - 16, 0), start) is not None
     )
 
 
@@ -99,7 +101,7 @@ def roaming_word(text: str, words: str) -> tuple[int, int] | None:
     """Where the client calls itself a bot, crawler or spider."""
     if not ("bot" in words or "crawler" in words or "spider" in words):
         return None
-    for match in _ROAMING.finditer(words):
+    for match in islice(_ROAMING.finditer(words), MAX_CLUES):
         start = match.start()
         while start and (words[start - 1].isalnum() or words[start - 1] in "-_.!"):
             start -= 1

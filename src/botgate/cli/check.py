@@ -12,8 +12,8 @@ from botgate.decision import Decision
 from botgate.parts import Parts
 from botgate.request import Request
 from botgate.robots.edition import Edition
-from botgate.robots.targets import readings
 from botgate.robots.usage import wishes
+from botgate.targets import readings
 
 
 @click.command()

@@ -30,6 +30,7 @@ _WAYS = 8
 _SET_BYTES = _WAYS * _SLOT.size
 _QUIET_SETS, _CROWDED_SETS = 512, 15872
 _RECHECK_EVERY = 1_000_000
+_ABANDONED_AFTER = 90 * 86400
 _LOCK = fcntl.LOCK_EX | fcntl.LOCK_NB
 
 
@@ -99,6 +100,7 @@ class LocalStore(Store):
         if self._file is None or not os.fstat(self._descriptor).st_nlink:
             self._close()
             self._state.prepare()
+            _remove_abandoned(self._path)
             self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
             self._file = FileIO(self._descriptor, "r+")
         self._recheck_at = now + _RECHECK_EVERY
@@ -113,6 +115,14 @@ class LocalStore(Store):
             )
         else:
             self._state.unusable(error)
+
+
+def _remove_abandoned(own: Path) -> None:
+    """Each change of settings or of working directory starts a new file."""
+    for file in set(own.parent.glob("counts-*")) - {own}:
+        with suppress(OSError):
+            if time.time() - file.stat().st_mtime > _ABANDONED_AFTER:
+                file.unlink()
 
 
 def _wait_for_lock(descriptor: int) -> None:

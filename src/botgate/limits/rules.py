@@ -29,8 +29,10 @@ class Limit:
 
     def covers(self, client: Client) -> bool:
         table = self._table
+        # A tool has a name of sorts, but it may be a webhook: it counts only if it is asked for.
+        has_bucket = client.name or (client.tokens and (table.kinds or table.bots))
         return (
-            (table.per != "bot" or client.name is not None)
+            (table.per != "bot" or bool(has_bucket))
             and (not table.kinds or client.kind in table.kinds)
             and (not table.purposes or client.purpose in table.purposes)
             and (not self._bots or not self._bots.isdisjoint(_names(client)))

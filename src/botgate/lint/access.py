@@ -42,8 +42,8 @@ def _described(binding: Binding) -> str:
     patterns = [pattern for section in binding.sections for pattern in section.paths.patterns]
     opened: list[str] = []
     closed: list[str] = []
-    for text in dict.fromkeys(pattern.text for pattern in patterns):
-        winner = binding.match((text.replace("*", "x").rstrip("$"),))
+    for text, example in {pattern.text: pattern.example for pattern in patterns}.items():
+        winner = binding.match((example,))
         (closed if winner and not winner.allows else opened).append(text)
     if "/" in closed or "/*" in closed or "*" in closed:
         where = f"only {some(opened)}" if opened else "nowhere"

@@ -19,6 +19,7 @@ STARVING_DELAY = 30
 
 _ENGINES = ("googlebot", "bingbot", "applebot", "duckduckbot", "yandexbot", "baiduspider")
 _MAX_GUESSES = 1000
+_MAX_COMPARED = 200
 
 
 def check_tokens(robots: RobotsTxt, registry: Registry) -> Iterator[Finding]:
@@ -82,33 +83,33 @@ def check_grouping(robots: RobotsTxt) -> Iterator[Finding]:
 def check_escapes(robots: RobotsTxt) -> Iterator[Finding]:
     """A crawler with a group of its own reads nothing under `*`."""
     wildcard = robots.wildcard
-    closed = (
-        [p for p in wildcard.paths.patterns if not p.allows and p.head != ""] if wildcard else []
-    )
-    closed = [pattern for pattern in closed if pattern.text != "/"][:200]
-    reported = set()
-    for group in robots.groups if closed else ():
-        for agent in group.agents:
-            token = next(reversed(tokens_named(agent.value)), WILDCARD)
-            section = robots.section(token)
-            if section is None or section is wildcard or section in reported:
-                continue
-            reported.add(section)
-            matches = (
-                (p, section.paths.match(p.text.replace("*", "x").rstrip("$"))) for p in closed
+    patterns = wildcard.paths.patterns if wildcard else ()
+    # Escaping "Disallow: /" is the point of such a file.
+    closed = [p for p in patterns if not p.allows and p.text.strip("/*")][:_MAX_COMPARED]
+    first_mentions = {
+        next(reversed(tokens_named(agent.value)), WILDCARD): agent
+        for group in reversed(robots.groups if closed else ())
+        for agent in reversed(group.agents)
+    }
+    checked = {wildcard}
+    for token, agent in sorted(first_mentions.items(), key=lambda item: item[1].number):
+        section = robots.section(token)
+        if section is None or section in checked:
+            continue
+        checked.add(section)
+        escaped = [p.rule for p in closed if p.rule and section.paths.match(p.example) is None]
+        if escaped:
+            more = f" and {len(escaped) - 1} more" if len(escaped) > 1 else ""
+            yield Finding(
+                agent.number,
+                Level.WARNING,
+                "escapes-wildcard",
+                f"{quoted(agent.value)} reads only its own group, so it escapes line "
+                f'{escaped[0].line} ("{escaped[0].text}"){more} under *.',
+                "Repeat the rules that should hold for it in this group.",
             )
-            if escaped := [
-                pattern.rule for pattern, own in matches if own is None and pattern.rule
-            ]:
-                more = f" and {len(escaped) - 1} more" if len(escaped) > 1 else ""
-                yield Finding(
-                    agent.number,
-                    Level.WARNING,
-                    "escapes-wildcard",
-                    f"{quoted(agent.value)} reads only its own group, so it escapes line "
-                    f'{escaped[0].line} ("{escaped[0].text}"){more} under *.',
-                    "Repeat the rules that should hold for it in this group.",
-                )
+        if len(checked) > _MAX_COMPARED:
+            return
 
 
 def check_search_engines(robots: RobotsTxt, registry: Registry) -> Iterator[Finding]:

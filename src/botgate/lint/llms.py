@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from botgate.lint.findings import Finding, Level
-from botgate.robots.targets import STUCK_PUNCTUATION
+from botgate.targets import STUCK_PUNCTUATION
 
 # A crawler that looks for URLs in plain text reads up to the next space.
 _URL = re.compile(r"(?:https?://|(?<=\]\()/)\S+")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from botgate.lint.findings import Finding, Level, quoted
 from botgate.robots.file import RobotsTxt, tokens_named
 from botgate.robots.lines import Line
-from botgate.robots.targets import respell
+from botgate.targets import respell
 
 _Statement = tuple[str, str | None, str]  # a token, a key and a value
 

@@ -8,8 +8,8 @@ from botgate.lint.findings import Finding, Level, quoted
 from botgate.robots.file import RobotsTxt
 from botgate.robots.lines import MAX_BYTES, Key, Line, Repair, readable_part
 from botgate.robots.pace import read_pace
-from botgate.robots.targets import respell
 from botgate.robots.usage import VOCABULARY, read_statement
+from botgate.targets import respell
 
 # Lines that some crawler reads, and botgate has no use for.
 _EXTENSIONS = re.compile(rb"(host|clean-param|license|visit-time|acap-[\w-]+|noindex)\s*:", re.I)

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from botgate.network.addresses import parse_address
-from botgate.robots.targets import wire_text
+from botgate.targets import wire_text
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SECONDS = {f"{second:02}": second for second in range(60)}
 _LATEST = 2**33
 _QUOTED = r'[^"]*+(?:(?<=\\)"[^"]*+)*'
 _COMMON = (
-    r"(?=[ -z])(?:([^ ]++) )??([^ ]*+) (?:-|[^ ]++(?= [^ ]++ \[)) ([^\[]*+)\[(.{17}):([0-5]\d) (.{5})\] "
+    r"(?=[ -z])(?:([^ ]++) )??([^ ]*+) (?:-|[^ ]++(?= [^ ]++ \[)) ([^\[]*+)"
+    r"\[(.{17}):([0-5]\d) (.{5})\] "
     r'"([A-Za-z-]++) ([^ ]+)(?: HTTP/[\d.]++)?" (\d\d\d) (\d{1,18}|-)'
 )
 COMBINED = re.compile(rf'{_COMMON} "{_QUOTED}" "({_QUOTED})"(.*)', re.ASCII)

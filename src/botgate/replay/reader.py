@@ -15,8 +15,8 @@ from botgate.replay.formats import (
     COMBINED,
     WITHOUT_USER_AGENT,
     Entry,
-    from_combined,
     from_any_format,
+    from_combined,
 )
 
 MAX_LINE = 64 * 1024

@@ -1,6 +1,5 @@
 """What a log shows beyond the decisions: who read what, and what the gate would not stop."""
 
-import re
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -11,11 +10,10 @@ from botgate.replay.bounded import Leaders, Recent
 from botgate.replay.formats import Entry
 from botgate.replay.tally import Names, audience
 from botgate.robots.edition import Edition
-from botgate.robots.targets import STUCK_PUNCTUATION, readings
+from botgate.targets import STUCK_PUNCTUATION, readings
 
 _MAX_SHOWN = 200
-_GUIDES = (".txt", ".xml", ".gz", ".md")
-_SITEMAP = re.compile(r"sitemap[^?]*\.(?:xml|xml\.gz|txt)$")
+_GUIDES = (".txt", ".xml", ".xml.gz", ".md")
 
 
 class Sightings:
@@ -79,7 +77,7 @@ def _guide(path: str) -> str | None:
         return "robots.txt"
     if path.endswith(("/llms.txt", "/llms-full.txt")):
         return "llms.txt"
-    return ".md copies" if path.endswith(".md") else "sitemaps" if _SITEMAP.search(path) else None
+    return ".md copies" if path.endswith(".md") else "sitemaps" if "sitemap" in path else None
 
 
 @lru_cache(1024)

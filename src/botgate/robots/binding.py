@@ -8,7 +8,7 @@ from botgate.decision import Kind
 from botgate.robots.file import RobotsTxt, Section
 from botgate.robots.pace import Pace
 from botgate.robots.patterns import Pattern
-from botgate.robots.targets import oddities
+from botgate.targets import oddities
 
 # Their crawlers are documented to ignore Crawl-delay, and drop a site that keeps answering 429.
 _IGNORING_PACE = ("google", "apple", "yandex")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from botgate.robots.lines import Key, Line, read_lines
 from botgate.robots.pace import Pace, read_pace
 from botgate.robots.patterns import Pattern, PatternSet
-from botgate.robots.targets import origin_form, respell, wire_text
 from botgate.robots.usage import VOCABULARY, Statement, read_statement
+from botgate.targets import origin_form, respell, wire_text
 
 WILDCARD = "*"
 

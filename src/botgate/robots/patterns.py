@@ -8,7 +8,7 @@ from operator import attrgetter
 import ahocorasick
 
 from botgate.decision import Rule
-from botgate.robots.targets import respell, wire_text
+from botgate.targets import respell, wire_text
 
 _FEW_WILDCARDS = 12
 _RANK = attrgetter("rank")
@@ -35,6 +35,11 @@ class Pattern:
     @property
     def pieces(self) -> list[str]:
         return [piece for piece in (self.head, *self.middle, self.tail) if piece]
+
+    @property
+    def example(self) -> str:
+        """A target that it matches."""
+        return self.text.replace("*", "x").removesuffix("$")
 
     def matches(self, target: str) -> bool:
         if not target.startswith(self.head):

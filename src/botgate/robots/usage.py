@@ -7,7 +7,7 @@ from typing import NamedTuple
 from botgate.decision import Rule
 from botgate.robots.lines import Key, Line
 from botgate.robots.patterns import Pattern
-from botgate.robots.targets import respell
+from botgate.targets import respell
 
 _YES_OR_NO = ("yes", "no")
 VOCABULARY: dict[Key, dict[str, tuple[str, ...]]] = {

@@ -18,6 +18,7 @@ _BUFFER = 256 * 1024
 # Servers close idle connections after as little as two seconds, and a request that meets
 # that close can be sent again only if it is idempotent.
 _SURELY_OPEN_FOR = 1.0
+_MAYBE_OPEN_FOR = 30.0  # beyond this, a firewall may have dropped it without a word
 
 
 class UpstreamError(Exception):
@@ -181,9 +182,8 @@ class Pool:
     def reuse(self, *, can_retry: bool) -> Connection | None:
         while self._idle:
             connection = self._idle.pop()
-            if connection.reusable and (
-                can_retry or monotonic() - connection.idle_since < _SURELY_OPEN_FOR
-            ):
+            idle = monotonic() - connection.idle_since
+            if connection.reusable and idle < (_MAYBE_OPEN_FOR if can_retry else _SURELY_OPEN_FOR):
                 return connection
             connection.transport.close()
         return None

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, quote
 import http_sf
 
 from botgate.request import SIGNATURE_INPUT, Header, Request
-from botgate.robots.targets import origin_form
+from botgate.targets import origin_form
 from botgate.verify.keys import Key
 
 MAX_FIELD = 8192
