@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import logging
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -211,3 +212,13 @@ def test_a_wsgi_file_response_is_handed_on_as_it_is(tmp_path):
     file = object()
     middleware = botgate.wsgi.BotGateMiddleware(lambda *_: file, botgate.Gate(**settings))
     assert middleware({"HTTP_USER_AGENT": "curl/8"}, None) is file
+
+
+def test_a_repeated_user_agent_header(site_with):
+    assert site_with().status("/", GPTBOT, V, headers=[("User-Agent", "testclient")]) == 403
+
+
+def test_it_starts_under_an_ascii_locale():
+    env = {**os.environ, "LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    script = "import botgate; print(botgate.Gate().check('/', 'Feedly/1.0').bot)"
+    assert subprocess.check_output([sys.executable, "-c", script], env=env) == b"Feedly\n"

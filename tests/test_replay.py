@@ -69,6 +69,7 @@ def test_a_real_log(replay):
     result = replay(shared("logs/elastic-2015-05.log").read_bytes(), feeds=feeds)
     assert (result["requests"], result["unreadable"]) == (9999, 1)
     assert sum(result["statuses"].values()) == 9999
+    assert "bing" in result["missing_lists"]
     assert sum(bot["verified"] for name, bot in result["bots"].items() if "Google" in name) == 539
     assert result["purposes"]["browsers"]["statuses"]["403"] == 0
 
@@ -106,14 +107,15 @@ def test_it_agrees_with_the_live_gate(replay, tmp_path):
     "save",
     [
         lambda log: log.replace(b"\n", b"\r\n"),
+        lambda log: log.replace(b"\n", b"\r"),
         lambda log: b"\xef\xbb\xbf" + log.rstrip(),
         lambda log: log.replace(b"\n", b"\n \n\n"),
         lambda log: bytes(300_000) + log.replace(b'"-"', b'"\xff\x85\\"\\\\"') + b"\x1a",
         gzip.compress,
         lambda log: b"".join(reversed(log.splitlines(True))),
-        lambda log: log.replace(b" - - ", b" - - ").replace(b'"\n', b'" "-" 0.003\n'),
+        lambda log: log.replace(b'"\n', b'" "-" 0.003\n'),
     ],
-    ids=["CRLF", "BOM", "blank lines", "stray bytes", "gzip", "out of order", "more fields"],
+    ids=["CRLF", "CR", "BOM", "blank lines", "stray bytes", "gzip", "out of order", "more fields"],
 )
 def test_the_same_log_saved_otherwise(replay, save):
     assert replay(save("".join(MIXED).encode())) == replay(MIXED)

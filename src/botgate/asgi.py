@@ -50,7 +50,7 @@ class BotGateMiddleware:
         for name, value in scope["headers"]:
             if name > b"si":  # one comparison rules out most names
                 if name == b"user-agent":
-                    user_agent = value
+                    user_agent = user_agent or value
                 elif name == _SIGNED:
                     signed = True
         decision, client = UNSCREENED if signed else gate.screen(user_agent, scope["path"])

@@ -1,11 +1,12 @@
 """The crawler-user-agents list, turned from regular expressions into names."""
 
+import json
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
-
-import crawleruseragents
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from botgate.bots.registry import read_data
 from botgate.decision import Kind, Purpose
@@ -51,7 +52,7 @@ def listed_bots() -> tuple[Listed, ...]:
     corrected.update(dict.fromkeys(corrections["tool"], (Kind.TOOL, None)))
 
     listed = []
-    for entry in crawleruseragents.CRAWLER_USER_AGENTS_DATA:
+    for entry in _entries():
         for pattern in _alternatives(entry["pattern"]):
             plain = _LITERAL.match(pattern.removeprefix("^"))
             assert plain
@@ -67,6 +68,13 @@ def listed_bots() -> tuple[Listed, ...]:
             docs = entry.get("url")
             listed.append(Listed(name, literal.lower(), kind, purpose, leads, confirm, docs))
     return tuple(listed)
+
+
+def _entries() -> Any:
+    # Importing the package would read this file in the locale's encoding, and fail under ASCII.
+    package = find_spec("crawleruseragents")
+    assert package and package.origin
+    return json.loads(Path(package.origin).with_name("crawler-user-agents.json").read_bytes())
 
 
 def _alternatives(pattern: str) -> Iterator[str]:

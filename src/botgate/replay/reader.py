@@ -119,7 +119,9 @@ def _lines(file: BufferedReader, progress: Callable[[int], object]) -> Iterator[
         else:
             progress(len(block))
         text = unfinished + block.decode("latin-1")
-        *lines, unfinished = (text.replace("\r\n", "\n") if "\r" in text else text).split("\n")
+        if "\r" in text:
+            text = text.replace("\r\n" if "\n" in text else "\r", "\n")
+        *lines, unfinished = text.split("\n")
         unfinished = unfinished.lstrip("\0")[: MAX_LINE + 1]
         yield lines
     yield [unfinished]

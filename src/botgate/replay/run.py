@@ -120,6 +120,11 @@ class Replay:
         self._add_up(sums, hour)
         self.last = max(self.last, self._clock)
 
+    def missing_lists(self) -> list[str]:
+        """Those that would have told an impostor in this log from the real bot."""
+        needed = {feed for bot in self._prepared if bot.convicts for feed in bot.feeds}
+        return sorted(needed - self.parts.lists.ranges.standings.keys())
+
     def _rewind(self, now: float) -> None:
         """The log jumps back in time: what was counted since must not weigh on it."""
         self.last, self._clock = max(self.last, self._clock), now

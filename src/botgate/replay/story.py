@@ -44,6 +44,8 @@ def verdict(summary: Summary) -> str:
 def cautions(summary: Summary) -> Iterator[str]:
     if not summary["has_rules"]:
         yield "No robots.txt rules applied. Give the site's file with --robots."
+    if missing := summary["missing_lists"]:
+        yield f"Some impostors may have gone unseen, for want of these lists: {_some(missing)}."
     proxy = summary["proxy"]
     if proxy["suspected"]:
         yield (

@@ -40,6 +40,7 @@ def summarise(replay: Replay, unreadable: Unreadable) -> Summary:
         "first": _moment(replay.first) if requests else None,
         "last": _moment(replay.last) if requests else None,
         "has_rules": replay.has_rules,
+        "missing_lists": replay.missing_lists(),
         "bots": {
             name: {
                 "kind": tally.examples[name].kind,

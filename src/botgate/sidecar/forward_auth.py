@@ -20,7 +20,7 @@ class ForwardAuth:
         self._gate = gate
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        gate, headers = self._gate, dict(scope["headers"])
+        gate, headers = self._gate, dict(reversed(scope["headers"]))
         user_agent = headers.get(b"user-agent", b"")
         if scope["path"] == "/robots.txt":
             return await self._robots(AsgiRequest(scope, user_agent, None), send)
