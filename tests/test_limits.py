@@ -8,6 +8,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import anyio.to_thread
 import pytest
 
 import botgate
@@ -224,3 +225,22 @@ def test_abandoned_count_files_are_removed(tmp_path):
     os.utime(old, (0, 0))
     passes(Gate(limits=FIVE, burst=9), 1)
     assert counts_file(tmp_path) != old
+
+
+def test_redis_does_not_queue_behind_the_apps_threads(redis):
+    middleware = botgate.asgi.BotGateMiddleware(App().asgi, Gate(store=redis.url, limits=FIVE))
+
+    async def with_the_pool_full():
+        pool = anyio.to_thread.current_default_thread_limiter()
+        pool.total_tokens = 1
+        await pool.acquire_on_behalf_of(object())
+        return await asyncio.wait_for(call_asgi(middleware, "GET", "/", []), 20)
+
+    assert asyncio.run(with_the_pool_full()).status == 200
+
+
+def test_a_working_directory_that_is_gone(tmp_path, monkeypatch):
+    (tmp_path / "release").mkdir()
+    monkeypatch.chdir(tmp_path / "release")
+    (tmp_path / "release").rmdir()
+    assert passes(Gate(limits=FIVE), 9) == 5

@@ -116,9 +116,19 @@ def test_llms_txt(tmp_path):
         "- [Guide](https://example.com/guide.md): how to begin",
         "詳しくはhttps://example.com/ja。次に",
         "- [Relative](/a.md), and more",
+        "[A](https://example.com/a.md):説明です",
         "- [Fine](https://example.com/a.md) : spaced",
         "https://example.com/wiki/Python_(language)",
     ]
     report = lint(write(tmp_path / "llms.txt", "\n".join(lines)))
-    assert found(report) == [(line, "warning", "stuck-punctuation") for line in (1, 2, 3)]
+    assert found(report) == [(line, "warning", "stuck-punctuation") for line in (1, 2, 3, 4)]
     assert '"):" directly follows https://example.com/guide.md,' in report["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "may_go", "shut_out"),
+    [("Disallow: /\nAllow: /$", "only /$", True), ("Disallow: /$", "everywhere but /$", False)],
+)
+def test_a_rule_for_the_home_page_alone(rules, may_go, shut_out, tmp_path):
+    report = lint(write(tmp_path / "robots.txt", ALL + rules))
+    assert (report["access"][0]["may_go"], bool(report["findings"])) == (may_go, shut_out)

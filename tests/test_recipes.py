@@ -61,10 +61,11 @@ def test_forward_auth(server, stage, stack):
     forged = [("Botgate-Bot", "forged"), ("Botgate_Purpose", "forged"), ("X-Forwarded-Uri", "/")]
 
     assert seen(front.fetch("/", GOOGLEBOT, headers=forged))["botgate-verification"] == "verified"
-    person = front.fetch("/private/a", BROWSER, method="POST", body=b"paid", headers=forged)
+    person = front.fetch("/private/a?b=c", BROWSER, method="POST", body=b"paid", headers=forged)
     assert (person.status, json.loads(person.body)["body"]) == (200, "paid")
     assert b"forged" not in person.body
     assert not any(value for name, value in seen(person).items() if name.startswith("botgate"))
+    assert front.fetch("/private/?q=\xc3\xa9", GOOGLEBOT).status == 403
     for method in ("GET", "HEAD"):
         refused = front.fetch("//private/a.png", GOOGLEBOT, method=method, headers=forged)
         assert (refused.status, refused.header("cache-control")) == (403, "no-store")

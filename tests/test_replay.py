@@ -322,3 +322,13 @@ def test_the_page_in_chromium(tmp_path, web):
     assert {"svg", "rect", "table"} <= document.tags
     assert not document.tags & {"script", "img"}
     assert 'data-overflow="0"' in rendered("/phone")
+
+
+def test_long_downloads_do_not_reset_the_counts_but_an_older_log_does(replay):
+    log = [line("/", BINGBOT, V, at) if at % 100 else line(at=at - 600) for at in range(1, 6001)]
+    paced = replay([entry for entry in log if "bingbot" in entry])["bots"]["bingbot"]
+    for text in ("".join(log).encode(), gzip.compress("\r\n".join(log).encode())):
+        assert replay(text)["bots"]["bingbot"] == paced
+    assert (
+        replay(log[:5999] * 2)["bots"]["bingbot"]["statuses"]["200"] == 2 * paced["statuses"]["200"]
+    )

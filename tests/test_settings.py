@@ -31,6 +31,7 @@ SITE_LIMIT = {"rate": "1/minute", "per": "site"}
         ({"burst": 0}, "burst: "),
         ({"store": "mysql://user:hunter2@db"}, "store: (?!.*hunter2)"),
         ({"store": "redis://user:hunter2@db:port"}, "store: (?!.*hunter2)"),
+        ({"store": "redis://127.0.0.1:1/0?ssl_cert_reqs=none"}, "store: .*options"),
         ({"feeds": {"mine": "missing.json"}}, "feeds.mine: cannot read"),
         ({"bots": [{"name": "Mine", "feeds": ["bign"]}]}, "bots.feeds: .*did you mean 'bing'"),
         ({"bots": [{"name": "A\nDisallow: /"}]}, r"bots\[0\].name"),

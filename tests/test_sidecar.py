@@ -307,7 +307,7 @@ def test_with_only_an_upstream_its_own_robots_is_enforced(web):
     web.pages.update({"/robots.txt": ROBOTS, "/": "home"})
     with servers.sidecar(settings={"upstream": web.url()}) as proxy:
         assert [proxy.fetch("/", agent).status for agent in (GPTBOT, BROWSER)] == [403, 200]
-        (line,) = map(json.loads, proxy.stdout.splitlines())
+        (line,) = map(json.loads, eventually(lambda: proxy.stdout.splitlines()))
     assert (
         line.items()
         >= {"status": 403, "bot": "GPTBot", "path": "/", "address": "127.0.0.1"}.items()
@@ -358,10 +358,15 @@ def test_an_https_upstream_must_prove_itself(web, tmp_path):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
     web.socket = context.wrap_socket(web.socket, server_side=True)
-    web.pages["/"] = "home"
+    web.pages["/"] = bytes(8_000_000) + b"the end"
     for env, status in (({}, 502), ({"SSL_CERT_FILE": str(certificate)}, 200)):
         with servers.sidecar("--upstream", f"https://127.0.0.1:{web.port}", env=env) as proxy:
             assert proxy.fetch("/").status == status
+            for _ in range(6 * (status == 200)):  # a slow reader, and an upstream that hangs up
+                with servers.connect(proxy.address) as client:
+                    client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+                    chunks = iter(lambda: time.sleep(0.001) or client.recv(65536), b"")
+                    assert b"".join(chunks).endswith(b"the end")
 
 
 def test_metrics_are_summed_over_workers_with_bounded_labels(web, proxy_to):
@@ -378,7 +383,7 @@ def test_metrics_are_summed_over_workers_with_bounded_labels(web, proxy_to):
     assert counts == {("other", "403"): 300, ("Googlebot", "200"): 100, ("none", "200"): 1}
     assert "bing" in {sample.labels["list"] for sample in samples["botgate_list_age_seconds"]}
     assert samples["botgate_store_errors"][0].value == 0
-    assert len([json.loads(line) for line in proxy.stdout.splitlines()]) == 300
+    eventually(lambda: len([json.loads(line) for line in proxy.stdout.splitlines()]) == 300)
 
 
 def test_middleware_users_get_the_same_metrics():
@@ -410,3 +415,40 @@ def test_envoys_form_of_the_question(tmp_path):
 def test_misuse(options, message):
     result = botgate("serve", *options)
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_an_upstream_that_refuses_an_upload_and_hangs_up(web, proxy_to, tmp_path):
+    web.pages["/upload"] = 413, {}, "too large"
+    (tmp_path / "file").write_bytes(bytes(20_000_000))
+    url = f"http://127.0.0.1:{proxy_to(web.port).address}/upload"
+    command = [program("curl"), "-s", "-X", "POST", "-T", tmp_path / "file", url]
+    assert {subprocess.run(command, capture_output=True).stdout for _ in range(20)} == {
+        b"too large"
+    }
+
+
+def test_an_upload_may_stall_once_the_answer_has_begun(web, proxy_to):
+    def slow_reader(handler):
+        handler.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+        time.sleep(1.5)
+        handler.wfile.write(b"%d" % len(handler.rfile.read(20_000_000)))
+
+    web.pages["/"] = slow_reader
+    proxy = proxy_to(web.port, "--upstream-timeout", "0.5")
+    assert proxy.fetch("/", method="POST", body=bytes(20_000_000)).body == b"20000000"
+
+
+def test_pipelined_requests(raw, proxy_to):
+    raw.replies += [b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\n"] * 2
+    with servers.connect(proxy_to(raw.port).address) as client:
+        client.sendall(b"GET /1 HTTP/1.1\r\nHost: a\r\n\r\nGET /2 HTTP/1.0\r\n\r\n")
+        _, first, second = client.makefile("rb").read().split(b"HTTP/1.1 200")
+    assert first.endswith(b"\r\n\r\n1\r\na\r\n0\r\n\r\n")
+    assert second.endswith(b"\r\n\r\na")
+
+
+def test_nobody_reading_the_log_stops_nothing(tmp_path):
+    gate = servers.sidecar("--forward-auth", settings=site_settings(tmp_path))
+    gate.command = ["sh", "-c", '"$@" | sleep 60', "sh", *gate.command]
+    with gate:
+        assert [gate.fetch("/", GPTBOT).status for _ in range(3000)] == [403] * 3000

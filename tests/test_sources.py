@@ -32,6 +32,7 @@ def test_the_first_bot_is_judged_and_does_not_shape_the_rules(site):
     shaping = [("Range", "bytes=0-3"), ("If-None-Match", "*"), ("Cookie", "a=b")]
     assert [site.status("/", GPTBOT, headers=shaping) for _ in range(3)] == [403] * 3
     (asked,) = site.app.asked
+    assert asked.decision.reason == "exempt"
     assert {name for name, value in asked.headers.items() if value} == {"host"}
 
 
@@ -50,8 +51,8 @@ def test_a_failure_keeps_the_last_good_copy(site, failure, monkeypatch, caplog):
     assert site.status("/", GPTBOT) == 403
     site.app.robots = lambda seen: failure or 1 / 0
     assert [site.status("/", GPTBOT) for _ in range(3)] == [403] * 3
+    assert len(eventually(lambda: about_robots(caplog))) == 1
     assert len(site.app.asked) == 2
-    assert len(about_robots(caplog)) == 1
 
 
 def test_redirects_are_followed_within_the_site(site):

@@ -14,6 +14,7 @@ from botgate.responses import Response
 from botgate.robots import selfcall
 from botgate.robots.lines import MAX_BYTES
 from botgate.targets import encode_path, under_mount
+from botgate.wording import OWN_REQUEST
 
 Scope = MutableMapping[str, Any]
 Message = MutableMapping[str, Any]
@@ -113,7 +114,7 @@ class AsgiRequest(Request):
         app = self._app
         if app is None:
             return None
-        state = dict(self.scope.get("state", ()))
+        state = {**self.scope.get("state", {}), "botgate": OWN_REQUEST}
         first = selfcall.first_call(self)
         original = dict(self.scope)
 

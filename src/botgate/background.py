@@ -11,14 +11,20 @@ import threading
 import time
 import weakref
 from collections.abc import Awaitable, Callable, Coroutine
+from functools import cache
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from botgate.notices import logger
+
+if TYPE_CHECKING:
+    from anyio import CapacityLimiter
+    from anyio.lowlevel import RunVar
 
 T = TypeVar("T")
 
 TICK_SECONDS = 0.5
+_MAX_THREADS = 16
 _SETTLE_SECONDS = 0.1
 
 
@@ -72,6 +78,23 @@ def spawn_task(job: Callable[[], Awaitable[None]]) -> None:
         import trio
 
         trio.lowlevel.spawn_system_task(job)
+
+
+@cache
+def _thread_limiters() -> "RunVar[CapacityLimiter]":
+    from anyio.lowlevel import RunVar
+
+    return RunVar("botgate threads")
+
+
+async def in_thread(function: Callable[[Any], T], argument: object) -> T:
+    """Not in anyio's default pool, which the app's own sync routes may have filled."""
+    from anyio import CapacityLimiter, to_thread
+
+    limiter = _thread_limiters().get(None)
+    if limiter is None:
+        _thread_limiters().set(limiter := CapacityLimiter(_MAX_THREADS))
+    return await to_thread.run_sync(function, argument, limiter=limiter)
 
 
 def on_asyncio() -> bool:

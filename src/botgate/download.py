@@ -74,7 +74,7 @@ def download(
                         body = _read(answer, max_bytes)[:max_bytes]
                         return Download(url, answer.status_code, answer.headers, body)
                 url = _redirected(url, location)
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, zlib.error) as error:
+    except Exception as error:  # also ImportError, from a SOCKS proxy in the environment
         raise DownloadError(str(error) or type(error).__name__) from error
     raise DownloadError(f"more than {redirects} redirects")
 

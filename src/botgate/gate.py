@@ -111,9 +111,7 @@ class Gate:
             decision = ruling.decision
             if ruling.charges:
                 if parts.store.remote and not request.may_block:
-                    from anyio.to_thread import run_sync
-
-                    overdraft = await run_sync(parts.store.charge, ruling.charges)
+                    overdraft = await background.in_thread(parts.store.charge, ruling.charges)
                 else:
                     overdraft = parts.store.charge(ruling.charges)
                 if overdraft is not None:

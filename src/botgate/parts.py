@@ -1,5 +1,6 @@
 """The working parts of a gate, wired together from its settings."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from botgate.bots.classify import Classifier
@@ -60,7 +61,10 @@ def _open_store(settings: Settings, state: StateDir, notices: Notices) -> Store:
     if settings.store == "memory":
         return MemoryStore()
     # What makes two processes workers of one site. The callback has no stable spelling.
-    site = digest(f"{Path.cwd()} {settings.model_dump_json(exclude={'exempt'})}")
+    folder = None
+    with suppress(OSError):  # a deploy may have removed it
+        folder = Path.cwd()
+    site = digest(f"{folder} {settings.model_dump_json(exclude={'exempt'})}")
     local = LocalStore(state, site, notices)
     if settings.store == "local":
         return local

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
+from botgate.background import in_thread
 from botgate.targets import wire_text
 
 MAX_HOST = 260
@@ -83,11 +84,9 @@ class Request:
 
     async def ask(self, callback: Callable[[Any], Any]) -> object:
         """Run a sync or async callback in the way that suits this request's server."""
-        from anyio.to_thread import run_sync
-
         if self.may_block:
             return call_blocking(callback, self.native())
-        answer = await run_sync(callback, self.native())
+        answer = await in_thread(callback, self.native())
         return await answer if inspect.isawaitable(answer) else answer
 
 

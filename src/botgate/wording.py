@@ -2,11 +2,11 @@
 
 from functools import lru_cache
 
-from botgate.bots.classify import Client
+from botgate.bots.classify import NAMELESS_TOOL, Client
 from botgate.decision import Decision, Reason
 from botgate.robots.pace import Pace
 from botgate.robots.patterns import Pattern
-from botgate.verify.verdicts import Verdict
+from botgate.verify.verdicts import NO_CLAIM, Verdict
 
 
 class Ground:
@@ -35,6 +35,7 @@ NOT_CRAWLING = _passed("robots.txt does not bind webhooks or API calls")
 NO_RULES = _passed("The site has no rules")
 NOT_BOUND = _passed("No group in robots.txt binds this client")
 ALLOWED = _passed("robots.txt allows this target")
+_OWN = Ground(200, Reason.EXEMPT, "This is the gate's own request for robots.txt")
 GATE_ERROR = _passed("The gate met an error, so the request passes")
 
 
@@ -57,3 +58,7 @@ def decision(
         retry_after,
         f"{ground.text}; {verdict.why}." if verdict.why else f"{ground.text}.",
     )
+
+
+#: The app may expect a decision on every request, this one included.
+OWN_REQUEST = decision(_OWN, NAMELESS_TOOL, NO_CLAIM)

@@ -13,6 +13,7 @@ from botgate.response_headers import Headers, not_among
 from botgate.robots import selfcall
 from botgate.robots.lines import MAX_BYTES
 from botgate.targets import encode_path, under_mount
+from botgate.wording import OWN_REQUEST
 
 _SIGNED = SIGNATURE_INPUT.wsgi
 # What describes the bot's own request, or is an object built around it.
@@ -110,6 +111,7 @@ def fetch_from(app: WSGIApplication, environ: WSGIEnvironment, request: Request)
                 "PATH_INFO": unquote(call.path, "latin-1"),
                 "QUERY_STRING": call.query,
                 "wsgi.url_scheme": call.scheme,
+                "botgate.decision": OWN_REQUEST,
                 "wsgi.input": BytesIO(),
             },
         )

@@ -184,7 +184,8 @@ def _listed(text: str, words: str, listed: Listed) -> Client:
 
 
 def _unlisted(user_agent: str, text: str, words: str, tool: Listed | None) -> Client:
-    span = signs.roaming_word(text, words)
+    # A library may carry a bot, but a tool's own name does not make it one.
+    span = None if tool and tool.name.lower().endswith("bot") else signs.roaming_word(text, words)
     if not (span or tool) and signs.is_browser_shaped(text) and not signs.compatible_name(words):
         return BROWSER
     introductions = signs.introductions(words)

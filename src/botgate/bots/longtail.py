@@ -52,7 +52,9 @@ def listed_bots() -> tuple[Listed, ...]:
     corrected.update(dict.fromkeys(corrections["tool"], (Kind.TOOL, None)))
 
     listed = []
-    for entry in _entries():
+    unlisted = corrections["unlisted"].items()
+    added = [{"pattern": name, "tags": [tag]} for tag, names in unlisted for name in names]
+    for entry in added + _entries():
         for pattern in _alternatives(entry["pattern"]):
             plain = _LITERAL.match(pattern.removeprefix("^"))
             assert plain

@@ -13,8 +13,7 @@ _ROAMING = re.compile(r"(?:bot(?<!cubot)|crawler|spider)s?(?![a-z])")
 _URL = re.compile(r"(?:https?:/|www\.)[^\s;),]*")
 _VERSION_SUFFIX = re.compile(r"[-_]v?\d[\d.]*$")
 _VERSION_ONWARDS = re.compile(r" [a-z]?\d.*")
-# A word with digits in it is a build or a model, unless a version follows.
-_NAMED_PRODUCT = re.compile(r"[ ;(,]([a-z][a-z_!.-]*+(?:(?!\d)|[\w!.-]*+(?=/)))", re.ASCII)
+_NAMED_PRODUCT = re.compile(r"[ ;(,]([a-z][\w!.-]*+)(?:/|(?<=bot)|(?<=spider|rawler))", re.ASCII)
 _ADDRESS = re.compile(_URL.pattern + r"|(?<![\w.+-])[\w.+-]+@[\w.-]+")
 _ADDRESS_PATH = re.compile(r"://[^/\s;),]*(/[^\s;),]*)")
 _COMPATIBLE = re.compile(r"compatible ?[;,] ?([\w!. -]{1,60})", re.ASCII)
@@ -22,7 +21,16 @@ _PRODUCT = re.compile(r"[a-z0-9][\w!.-]*", re.ASCII)
 _LEAD = re.compile(r"[\w!. -]{1,60}", re.ASCII)
 _BORROWING = re.compile(r"(?:\blike|compatible with|\bnot)[ -]$")
 _DEVICE_COMMENT = re.compile(r"android|windows phone|windows nt|midp")
-_APP_ENGINES = ("electron/", "qtwebengine/", "; wv)", "cfnetwork/", "dalvik/", "[fb")
+_APP_ENGINES = (
+    "electron/",
+    "qtwebengine/",
+    "; wv)",
+    "cfnetwork/",
+    "dalvik/",
+    "[fb",
+    "; scale/",
+    "alamofire/",
+)
 _IOS_APP = re.compile(r"mobile/\w+ (?!safari)")
 _BROWSER_LEAD = re.compile(
     r"(?:mozilla|opera|firefox|chrome|safari|e?links|lynx|w3m|dillo|netsurf|ucweb)(?![a-z])"

@@ -15,10 +15,17 @@ from django.http import HttpRequest
 
 from botgate.asgi import AsgiRequest
 from botgate.request import Request, RobotsFetch, call_blocking
+from botgate.wording import OWN_REQUEST
 from botgate.wsgi import WsgiRequest, fetch_from, user_agent_of
 
 #: True while the handler that serves the gate's own request loads its middleware.
 loading_without_gate = ContextVar("loading_without_gate", default=False)
+
+
+class _OwnHandler(WSGIHandler):
+    def get_response(self, request: Any) -> Any:
+        request.botgate = OWN_REQUEST
+        return super().get_response(request)
 
 
 class Project:
@@ -28,7 +35,7 @@ class Project:
     def _handler(self) -> WSGIHandler:
         token = loading_without_gate.set(True)
         try:
-            return WSGIHandler()
+            return _OwnHandler()
         finally:
             loading_without_gate.reset(token)
 

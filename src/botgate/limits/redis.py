@@ -46,8 +46,13 @@ class RedisStore(Store):
                 socket_connect_timeout=TIME_LIMIT,
                 retry=Retry(NoBackoff(), 0),  # a second try could charge twice
             )
-        except ValueError:
-            raise ConfigError("store: give a URL such as redis://localhost:6379/0") from None
+            pool = client.connection_pool
+            pool.connection_class(**pool.connection_kwargs)  # checks the options; opens nothing
+        except (RedisError, TypeError, ValueError):
+            mend = (
+                "give a URL such as redis://localhost:6379/0, with only options that redis-py has"
+            )
+            raise ConfigError(f"store: {mend}") from None
         self._script = client.register_script(_SCRIPT)
         self._fallback = fallback
         self._notices = notices

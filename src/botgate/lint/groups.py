@@ -73,7 +73,7 @@ def check_grouping(robots: RobotsTxt) -> Iterator[Finding]:
                 group.members[-1].number,
                 Level.WARNING,
                 "open-group",
-                f"Google does not end a group at {group.members[-1].key}, so it gives "
+                f"Google does not end a group at this line, so it gives "
                 f"{quoted(group.agents[-1].value)} the rules of the group at line "
                 f"{following.agents[0].number} too. botgate does not.",
                 'Add "Disallow:" with no value after this line.',
@@ -117,9 +117,9 @@ def check_search_engines(robots: RobotsTxt, registry: Registry) -> Iterator[Find
     starved: dict[tuple[int, float], list[str]] = {}
     for bot in map(registry.bots.__getitem__, _ENGINES):
         binding = bind(robots, client_of(bot), (Kind.CRAWLER,))
-        home = binding.match(("/",))
-        if home and home.rule and not home.allows:
-            shut_out.setdefault(home.rule.line, []).append(bot.name)
+        page = binding.match(("/~",))
+        if page and page.rule and not page.allows:
+            shut_out.setdefault(page.rule.line, []).append(bot.name)
         elif binding.pace and binding.pace.seconds >= STARVING_DELAY:
             starved.setdefault((binding.pace.rule.line, binding.pace.seconds), []).append(bot.name)
     for line, names in shut_out.items():

@@ -8,20 +8,16 @@ from botgate.targets import STUCK_PUNCTUATION
 
 # A crawler that looks for URLs in plain text reads up to the next space.
 _URL = re.compile(r"(?:https?://|(?<=\]\()/)\S+")
-_WIDE_MARK = re.compile(f"[{''.join(mark for mark in STUCK_PUNCTUATION if not mark.isascii())}]")
+_TRAILING = STUCK_PUNCTUATION.replace(")", "")
 
 
 def check_links(text: str) -> Iterator[Finding]:
     for number, line in enumerate(text.splitlines(), 1):
         for found in _URL.findall(line):
-            # Japanese and Chinese go on without a space, so a wide mark ends the URL.
-            wide = _WIDE_MARK.search(found)
-            read = found[: wide.end()] if wide else found
-            url = read.rstrip(STUCK_PUNCTUATION)
-            stuck = read[len(url) :]
-            unclosed = url.count("(") - url.count(")")
-            if stuck.startswith(")" * unclosed) and unclosed > 0:
-                url, stuck = url + ")" * unclosed, stuck[unclosed:]
+            end = _end_of_address(found)
+            url = found[:end].rstrip(_TRAILING)
+            after = found[len(url) :]
+            stuck = after[: len(after) - len(after.lstrip(STUCK_PUNCTUATION))]
             if stuck not in ("", ")", ">"):  # the end of a Markdown link, alone, is understood
                 yield Finding(
                     number,
@@ -31,3 +27,13 @@ def check_links(text: str) -> Iterator[Finding]:
                     "of the address.",
                     "Put a space after the link, or end the line with it.",
                 )
+
+
+def _end_of_address(text: str) -> int:
+    """Japanese and Chinese go on without a space, and so may the text after a Markdown link."""
+    depth = 0
+    for position, character in enumerate(text):
+        depth += (character == "(") - (character == ")")
+        if depth < 0 or (character in STUCK_PUNCTUATION and not character.isascii()):
+            return position
+    return len(text)

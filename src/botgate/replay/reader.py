@@ -25,6 +25,7 @@ REORDER_SECONDS = 120
 
 _BLOCK = 256 * 1024
 _MAX_HELD = 8192
+_LATE_IN_A_ROW = 8
 _EXAMPLES = 5
 # A byte-order mark, the zeros that log rotation leaves, and other bytes that start no line.
 _STRAY = "".join(map(chr, (*range(32), *range(127, 256))))
@@ -64,17 +65,33 @@ def read_logs(
 
 def _in_order(batches: Iterable[list[Entry]]) -> Iterator[list[Entry]]:
     held: list[Entry] = []
-    for batch in filter(None, batches):
-        horizon = batch[-1].time - REORDER_SECONDS
-        if held and held[0].time > batch[-1].time + REORDER_SECONDS:
-            yield held  # an older log was appended to a newer one
-            held = []
-        held += batch
+    late: list[Entry] = []
+    newest = 0.0
+    for batch in batches:
+        for entry in batch:
+            time = entry[0]
+            if time < newest - REORDER_SECONDS:
+                late.append(entry)
+                if len(late) == _LATE_IN_A_ROW:  # an older log was appended to a newer one
+                    yield sorted(held, key=_TIME)
+                    held, late, newest = late, [], max(map(_TIME, late))
+                continue
+            if late:
+                held += _delayed(late, newest)
+                late = []
+            held.append(entry)
+            if time > newest:
+                newest = time
         held.sort(key=_TIME)
-        ready = max(bisect_left(held, horizon, key=_TIME), len(held) - _MAX_HELD)
+        ready = max(bisect_left(held, newest - REORDER_SECONDS, key=_TIME), len(held) - _MAX_HELD)
         yield held[:ready]
         del held[:ready]
-    yield held
+    yield sorted(held + _delayed(late, newest), key=_TIME)
+
+
+def _delayed(late: list[Entry], newest: float) -> list[Entry]:
+    """Long downloads, logged at their end: they are judged as early as is still possible."""
+    return [entry._replace(time=newest - REORDER_SECONDS) for entry in late]
 
 
 def _batches(

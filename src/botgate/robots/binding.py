@@ -46,8 +46,8 @@ def _strictest(section: Section, sent: Pattern | None, readings: tuple[str, ...]
 
 def bind(robots: RobotsTxt, client: Client, wildcard_kinds: Collection[Kind]) -> Binding:
     for token in client.tokens:
-        # "Mail.RU_Bot" must not shut out a mail app that leads with "Mail".
-        if named := robots.section(token, whole_name=client.kind is Kind.TOOL):
+        # Outside the registry a token is a guess: "Mail.RU_Bot" must not shut out the Mail app.
+        if named := robots.section(token, whole_name=client.bot is None):
             return Binding((named,), named.pace)
 
     bot = client.bot

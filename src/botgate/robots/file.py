@@ -14,6 +14,7 @@ WILDCARD = "*"
 
 _LEADING_RUN = re.compile(r"[a-z_-]*")
 _DECORATION = re.compile(r"[\s*]*(?:\sv?[\d.]+|\(.*)?")
+_YANDEX_LINE = re.compile(rb"(?:clean-param|host)\s*:", re.IGNORECASE)
 _INDEX_PAGE = re.compile(r"(.*/)index\.html?")
 
 
@@ -48,6 +49,11 @@ def _patterns(line: Line) -> Iterator[Pattern]:
             yield Pattern(index[1] + "$", allows=True, rule=rule)
 
 
+def _belongs_to_a_group(line: Line) -> bool:
+    # Yandex's own lines count, or its group would run on into the next one's rules.
+    return line.key is not Key.SITEMAP if line.key else _YANDEX_LINE.match(line.source) is not None
+
+
 def tokens_named(value: str) -> dict[str, bool]:
     """The tokens that a User-agent value names, and whether each is its whole name.
 
@@ -74,7 +80,7 @@ class RobotsTxt:
                 if not self.groups or self.groups[-1].members:
                     self.groups.append(Group())
                 self.groups[-1].agents.append(line)
-            elif self.groups and line.key not in (None, Key.SITEMAP):
+            elif self.groups and _belongs_to_a_group(line):
                 self.groups[-1].members.append(line)
 
         self._named: dict[str, dict[Group, bool]] = {}

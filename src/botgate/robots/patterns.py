@@ -38,8 +38,9 @@ class Pattern:
 
     @property
     def example(self) -> str:
-        """A target that it matches."""
-        return self.text.replace("*", "x").removesuffix("$")
+        """A target that it matches, and that a rule for one exact page does not."""
+        text = self.text.replace("*", "~")
+        return text[:-1] if text.endswith("$") else text + "~"
 
     def matches(self, target: str) -> bool:
         if not target.startswith(self.head):

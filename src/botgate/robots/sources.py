@@ -20,6 +20,8 @@ from botgate.version import USER_AGENT
 
 RENEW_AFTER = 300.0
 RETRY_AFTER = 30.0
+#: Not none: where each request has an event loop of its own, the renewal would die with it.
+RENEWAL_WAIT = 0.1
 MAX_SITES = 1024
 NEW_SITES_A_SECOND = 20
 MAX_FILE_BYTES = 16 * 1024 * 1024
@@ -105,7 +107,7 @@ class FetchedSource:
 
     def start_afresh(self) -> None:
         self._lock = threading.Lock()
-        self._running: set[_Site] = set()
+        self._running: list[_Site] = []
 
     def tick(self) -> None:
         """Requests renew it: only they can reach the app."""
@@ -134,8 +136,9 @@ class FetchedSource:
             now = time.monotonic()
             starts = fetch is not None and now >= site.due and len(self._running) < _MAX_RUNNING
             if starts:
-                site.due, site.waiting_until = now + RETRY_AFTER, now + request.patience
-                self._running.add(site)
+                patience = RENEWAL_WAIT if site.edition else request.patience
+                site.due, site.waiting_until = now + RETRY_AFTER, now + patience
+                self._running.append(site)
         if starts and fetch:
             self._start(site, fetch)
         while (starts or site.edition is None) and time.monotonic() < site.waiting_until:
@@ -171,7 +174,7 @@ class FetchedSource:
                 self._fail(site, f"{type(error).__name__}: {error}")
             finally:
                 site.waiting_until = 0
-                self._running.discard(site)
+                self._running.remove(site)
 
         if inspect.iscoroutinefunction(fetch):
             background.spawn_task(renew)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 MAX_HEAD_BYTES = 128 * 1024
 SCOPE_KEY = "botgate.connection"
@@ -38,7 +38,10 @@ class Downstream(HttpToolsProtocol):
     on_lost: Callable[[], object] | None = None
     #: What followed a WebSocket handshake, which now awaits the upstream's answer.
     after_handshake: bytes | None = None
+    #: The request being answered. With pipelining, `cycle` is a later one.
+    answering: RequestResponseCycle
     tunnelled = False
+    shutting_down = False
     _head_bytes: int | None = 0
 
     def data_received(self, data: bytes) -> None:
@@ -103,12 +106,18 @@ class Downstream(HttpToolsProtocol):
             super().on_message_complete()
         self._head_bytes = 0
 
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self.answering = cycle
+        super()._start_asgi_task(cycle, app)
+
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         if self.on_lost is not None:
+            self.answering.disconnected = True
             self.on_lost()
 
     def shutdown(self) -> None:
+        self.shutting_down = True
         if self.tunnelled:
             self.transport.close()  # a WebSocket has no end to wait for
         else:
@@ -116,9 +125,10 @@ class Downstream(HttpToolsProtocol):
 
     def send_unframed(self) -> None:
         """The body will end with the connection. uvicorn would send chunks even to HTTP/1.0."""
-        self.cycle.chunked_encoding, self.cycle.expected_content_length = False, sys.maxsize
+        self.answering.chunked_encoding = False
+        self.answering.expected_content_length = sys.maxsize
 
     def cut(self) -> None:
         """End the connection, whether or not the response is complete."""
-        self.cycle.disconnected = True
+        self.answering.disconnected = True
         self.transport.close()

@@ -1,18 +1,24 @@
 """Refusals as JSON lines on standard output. Warnings go to standard error, through logging."""
 
 import asyncio
+import os
 import sys
 import time
 from contextlib import suppress
 from functools import lru_cache
+from queue import Full, Queue
 from select import PIPE_BUF
 
 from pydantic_core import to_json
 
+from botgate.background import spawn
 from botgate.decision import Decision
+from botgate.notices import logger
 from botgate.parts import Parts
 from botgate.refusal_log import RefusalLog
 from botgate.request import Request
+
+_MAX_BATCHES = 2048
 
 
 @lru_cache(1)
@@ -21,11 +27,14 @@ def _timestamp(second: int) -> str:
 
 
 class JsonLines(RefusalLog):
-    """The lines from one turn of the event loop are written together."""
+    """A thread writes each turn of the event loop's lines, so a slow reader stops nothing."""
 
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts)
         self._pending = bytearray()
+        self._batches: Queue[bytes] = Queue(_MAX_BATCHES)
+        self._dropped = 0
+        spawn(self._keep_writing)
 
     def record(self, decision: Decision, request: Request) -> None:
         fields = self.fields(decision, request)
@@ -38,7 +47,17 @@ class JsonLines(RefusalLog):
         self._pending += line
 
     def _write(self) -> None:
-        with suppress(OSError):  # nobody is reading; the site must go on
-            sys.stdout.buffer.write(self._pending)
-            sys.stdout.buffer.flush()
+        try:
+            self._batches.put_nowait(bytes(self._pending))
+        except Full:
+            self._dropped += self._pending.count(b"\n")
         self._pending.clear()
+
+    def _keep_writing(self) -> None:
+        with suppress(OSError):  # it is closed
+            while batch := self._batches.get():
+                while batch:
+                    batch = batch[os.write(sys.stdout.fileno(), batch) :]
+                if self._dropped and self._batches.empty():
+                    dropped, self._dropped = self._dropped, 0
+                    logger.warning("botgate: standard output fell behind; %d lines lost", dropped)

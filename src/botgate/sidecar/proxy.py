@@ -14,6 +14,7 @@ from botgate.sidecar.endpoints import Endpoint
 from botgate.sidecar.headers import end_to_end, may_forward, verdict_headers
 from botgate.sidecar.tunnel import tunnel
 from botgate.sidecar.upstream import Connection, Pool, UpstreamError
+from botgate.wording import OWN_REQUEST
 
 _IDEMPOTENT = frozenset(("GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"))
 _FAILURES = {
@@ -32,7 +33,9 @@ class Proxy:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # The gate's own request for robots.txt has no client to watch.
-        client: Downstream | None = scope.get(SCOPE_KEY) if "botgate" in scope["state"] else None
+        client: Downstream | None = (
+            None if scope["state"]["botgate"] is OWN_REQUEST else scope[SCOPE_KEY]
+        )
         headers = dict(scope["headers"])
         upgrading = (
             client is not None and client.after_handshake is not None and b"upgrade" in headers
@@ -97,7 +100,7 @@ class Proxy:
         packed = self._parts.origin(request).packed if from_proxy else None
         if address := address_text(packed) if packed else scope["client"] and scope["client"][0]:
             sent.append((b"x-forwarded-for", address.encode()))
-        if (decision := scope["state"].get("botgate")) and decision.bot:
+        if (decision := scope["state"]["botgate"]).bot:
             sent += verdict_headers(decision)
         if upgrading:
             sent += [(b"connection", b"upgrade"), (b"upgrade", b"websocket")]
@@ -117,22 +120,21 @@ class Proxy:
 
     async def _upload(self, receive: Receive, connection: Connection, chunked: bool) -> None:
         """Runs beside the answer, which may come first. Time spent on the client is not timed."""
-        more = True
-        try:
-            while more:
-                message = await receive()
-                if message["type"] != "http.request":
-                    return
-                body, more = message["body"], message["more_body"]
-                if chunked:
-                    body = b"%x\r\n%s\r\n" % (len(body), body) if body else b""
-                    body += b"" if more else b"0\r\n\r\n"
-                connection.uploaded = not more
-                async with asyncio.timeout(self._timeout):
-                    await connection.write(body)
-            await asyncio.sleep(self._timeout)
-        except TimeoutError:
-            pass
+        loop = asyncio.get_running_loop()
+        while not connection.uploaded:
+            message = await receive()
+            if message["type"] != "http.request":
+                return
+            body, connection.uploaded = message["body"], not message["more_body"]
+            if chunked:
+                body = b"%x\r\n%s\r\n" % (len(body), body) if body else b""
+                body += b"0\r\n\r\n" if connection.uploaded else b""
+            timer = loop.call_later(self._timeout, connection.time_out)
+            try:
+                await connection.write(body)
+            finally:
+                timer.cancel()
+        await asyncio.sleep(self._timeout)
         connection.time_out()
 
     async def _fail(
@@ -152,7 +154,7 @@ async def _relay(connection: Connection, client: Downstream | None, send: Send) 
         # uvicorn would hold out for a body of that length.
         headers = [pair for pair in headers if pair[0].lower() != b"content-length"]
     unframed = False
-    if client is not None and client.cycle.scope["http_version"] == "1.0":
+    if client is not None and client.answering.scope["http_version"] == "1.0":
         unframed = all(name.lower() != b"content-length" for name, _ in headers)
         if unframed:
             client.send_unframed()

@@ -52,7 +52,10 @@ def serve(given: Mapping[str, Any]) -> None:
             partial(_build_app, dict(given), bound.get("admin")),
             factory=True,
             interface="asgi3",
-            loop="uvloop",
+            # uvloop drops TLS data that is waiting behind back-pressure when the peer closes.
+            loop="asyncio"
+            if settings.upstream and parse_upstream(settings.upstream).tls
+            else "uvloop",
             http=Downstream,
             ws="none",
             lifespan="off",

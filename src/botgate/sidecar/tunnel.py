@@ -31,7 +31,7 @@ async def tunnel(client: Downstream, upstream: Connection) -> None:
     lines = (b"%s: %s\r\n" % header for header in upstream.headers)
     head = b"".join([b"HTTP/1.1 101 Switching Protocols\r\n", *lines, b"\r\n"])
     client.transport.write(head + upstream.take())
-    if upstream.transport.is_closing():
+    if upstream.transport.is_closing() or client.shutting_down:
         return client.cut()
     ended = asyncio.Event()
     client.tunnelled, client.on_lost = True, ended.set

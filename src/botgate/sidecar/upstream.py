@@ -1,8 +1,10 @@
 """Connections to the upstream. httptools parses; nothing is decoded, rewritten or remembered."""
 
 import asyncio
+import os
 import ssl
 from collections import deque
+from contextlib import suppress
 from time import monotonic
 from typing import cast
 
@@ -126,10 +128,19 @@ class Connection(asyncio.Protocol):
             self.transport.pause_reading()
 
     def connection_lost(self, exc: Exception | None) -> None:
+        if exc is not None and not self.complete:
+            self._read_what_is_left()
         if self.status and not self.complete and exc is None and self._error is None:
             framing = {name.lower() for name, _ in self.headers}
             self.complete = framing.isdisjoint((b"content-length", b"transfer-encoding"))
         self.fail()
+
+    def _read_what_is_left(self) -> None:
+        """An upstream that refuses an upload hangs up, and our write fails before we read why."""
+        socket = self.transport.get_extra_info("socket")
+        if socket is not None and self.transport.get_extra_info("sslcontext") is None:
+            with suppress(OSError, httptools.HttpParserError, httptools.HttpParserUpgrade):
+                self._parser.feed_data(os.read(socket.fileno(), _BUFFER))
 
     def pause_writing(self) -> None:
         self._writable = self._loop.create_future()
@@ -156,14 +167,11 @@ class Connection(asyncio.Protocol):
             return
         self.status = status
         if self._is_head:
-            # The parser cannot be told that no body follows, so this one is not used again.
-            self.complete, self.reusable = True, self._parser.should_keep_alive()
-            self._parser = httptools.HttpResponseParser(self)
+            # Not reusable: the parser expects a body, and some servers do send one.
+            self.complete = True
 
     def on_body(self, body: bytes) -> None:
-        if self._is_head:
-            self.reusable = False
-        else:
+        if not self._is_head:
             self._chunks.append(body)
             self._buffered += len(body)
 
@@ -210,5 +218,7 @@ class Pool:
             self._idle.append(connection)
             if len(self._idle) > MAX_IDLE:
                 self._idle.popleft().transport.close()
+        elif connection.status == 101:
+            connection.transport.close()  # the last frames may still be on their way
         else:
             connection.transport.abort()
