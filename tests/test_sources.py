@@ -110,8 +110,9 @@ def test_a_file_response_under_trio(tmp_path):
 def test_a_file_is_served_and_read_again(tmp_path, stack, caplog):
     file = tmp_path / "robots.txt"
     site = open_site(stack, "wsgi", {"robots": write(file, "")})
-    assert site.status("/", GPTBOT) == 200
+    assert [site.status("/", agent) for agent in (GPTBOT, "Code/1", "Code/1")] == [200] * 3
     write(file, ROBOTS)
+    eventually(lambda: site.status("/", "Code/1") == 403)
     eventually(lambda: site.status("/", GPTBOT) == 403)
     file.unlink()
     eventually(lambda: about_robots(caplog))

@@ -7,12 +7,13 @@ from urllib.parse import unquote
 from botgate.background import on_asyncio
 from botgate.download import TIME_LIMIT
 from botgate.errors import ConfigError
-from botgate.gate import UNSCREENED, Gate
+from botgate.gate import Gate
 from botgate.request import SIGNATURE_INPUT, UNIX_PEER, Header, Request, RobotsFetch
 from botgate.response_headers import Headers, not_among
 from botgate.responses import Response
 from botgate.robots import selfcall
 from botgate.robots.lines import MAX_BYTES
+from botgate.screening import UNSCREENED
 from botgate.targets import encode_path, under_mount
 from botgate.wording import OWN_REQUEST
 

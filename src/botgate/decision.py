@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from operator import attrgetter
 from typing import Any
 
 
@@ -69,10 +68,14 @@ class Decision:
     def as_dict(self) -> dict[str, Any]:
         """The fields, ready for JSON."""
         # Not asdict(self): its deep copies cost more than the rest of a logged refusal.
-        fields = dict(zip(self.__slots__, _FIELDS(self), strict=True))
-        if self.rule:
-            fields["rule"] = {"line": self.rule.line, "text": self.rule.text}
-        return fields
-
-
-_FIELDS = attrgetter(*Decision.__slots__)
+        return {
+            "status": self.status,
+            "reason": str(self.reason),
+            "kind": str(self.kind),
+            "bot": self.bot,
+            "purpose": self.purpose and str(self.purpose),
+            "verification": self.verification and str(self.verification),
+            "rule": self.rule and {"line": self.rule.line, "text": self.rule.text},
+            "retry_after": self.retry_after,
+            "detail": self.detail,
+        }

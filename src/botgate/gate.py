@@ -6,7 +6,7 @@ from time import time
 from typing import Any
 
 from botgate import background, responses, wording
-from botgate.bots.classify import BROWSER, ZEROED, Client
+from botgate.bots.classify import BROWSER, Client
 from botgate.decision import Decision, Reason
 from botgate.notices import logger
 from botgate.parts import Parts
@@ -14,13 +14,10 @@ from botgate.refusal_log import RefusalLog
 from botgate.request import SIGNATURE_INPUT, PlainRequest, Request
 from botgate.response_headers import ResponseHeaders
 from botgate.responses import Response
+from botgate.screening import Screener
 from botgate.settings import load_settings
 from botgate.targets import readings
 from botgate.verify.verdicts import NO_CLAIM
-
-#: The decision if a first look settled it, and the client if it was made out.
-Screening = tuple[Decision | None, Client | None]
-UNSCREENED: Screening = None, None
 
 _EXEMPT = Reason.EXEMPT
 
@@ -39,7 +36,7 @@ class Gate:
         self.response_headers = ResponseHeaders(tables) if tables else None
         self.refusal_log = RefusalLog(parts)
 
-        jobs = [parts.robots.tick, parts.lists.tick, parts.signers.tick, parts.store.tick]
+        jobs = [parts.lists.tick, parts.signers.tick, parts.store.tick]
         self._count = None
         if self.settings.metrics:
             from botgate.metrics import Metrics
@@ -47,12 +44,11 @@ class Gate:
             metrics = Metrics(parts.classifier.known_names, parts.lists, lambda: parts.store.errors)
             self._count = metrics.count
             jobs.append(metrics.tick)
-        self.ticker = background.Ticker(*jobs)
+        screener = Screener(parts, self._count)
+        #: For adapters: a first look, after which only a request with no decision needs `handle`.
+        self.screen = screener.screen
+        self.ticker = background.Ticker(parts.robots.tick, screener.tick, *jobs)
 
-        self._classify = parts.classifier.classify
-        self._by_shape = parts.classifier.by_shape.get  # saves most requests a call
-        self._free_passes = {c: (passed, c) for c, passed in parts.policy.free_passes.items()}
-        self._exempt_heads = parts.policy.exempt_heads
         self._exempt = self.settings.exempt
         self._enforces = self.settings.mode == "enforce"
 
@@ -75,19 +71,6 @@ class Gate:
         request = PlainRequest(target, user_agent, address, method, host, headers)
         return background.finish(self.handle(request, client))[0]
 
-    def screen(self, user_agent: bytes, path: str) -> Screening:
-        """For adapters: a first look at an unsigned request, which settles most of them."""
-        try:
-            client = self._by_shape(user_agent.translate(ZEROED)) or self._classify(user_agent)
-            screening = self._free_passes.get(client)
-            if screening is None or path.startswith(self._exempt_heads):
-                return None, client
-            if self._count is not None:
-                self._count(screening[0])
-        except Exception:
-            return UNSCREENED  # `handle` meets the same error, and logs it
-        return screening
-
     async def handle(
         self, request: Request, client: Client | None = None
     ) -> tuple[Decision, Response | None]:
@@ -101,7 +84,7 @@ class Gate:
                 self.ticker.start()
             now, verdict = time(), None
             if client is None:
-                client = self._classify(request.user_agent)
+                client = parts.classifier.classify(request.user_agent)
                 if request.header(SIGNATURE_INPUT) is not None:
                     client, verdict = parts.signers.identify(request, client, now)
             edition = parts.robots.current(request)

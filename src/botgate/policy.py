@@ -91,12 +91,17 @@ class Policy:
 
         #: Every exempt target begins with one of these.
         self.exempt_heads = tuple({p.head.rstrip("?") for p in self._exempt.patterns})
-        #: The answer on all other targets, for clients that nothing could refuse.
-        self.free_passes = {
-            client: wording.decision(wording.NOT_A_BOT, client, NO_CLAIM)
-            for client in self._unbound
-            if not (self._has_ip_rules or self._limits_on(client))
-        }
+
+    def free_pass(self, client: Client, edition: Edition | None) -> Decision | None:
+        """The answer on all other targets, for a client with nothing to refuse or verify."""
+        if self._has_ip_rules or self._limits_on(client):
+            return None
+        if client in self._unbound:
+            return wording.decision(wording.NOT_A_BOT, client, NO_CLAIM)
+        checkable = client.bot is not None and (client.bot.feeds or client.bot.rdns)
+        if edition is None or checkable or edition.binding(client) is not UNBOUND:
+            return None
+        return wording.decision(_no_group(edition), client, _unchecked(client))
 
     def judge(
         self,
@@ -116,7 +121,7 @@ class Policy:
             if self._reads_address:
                 origin = self._proxies.locate(request, ranges.tree)
             if verdict is None:
-                verdict = NO_CLAIM if client.name is None else UNCHECKABLE
+                verdict = _unchecked(client)
 
         targets = readings(request.target)
         pattern = pace = None
@@ -136,7 +141,7 @@ class Policy:
                     return None
                 ground = wording.NOT_CRAWLING
             elif (binding := edition.binding(client)) is UNBOUND:
-                ground = wording.NOT_BOUND if edition.robots.groups else wording.NO_RULES
+                ground = _no_group(edition)
             else:
                 pattern, pace = binding.match(targets), binding.pace
                 disallowed = pattern is not None and not pattern.allows
@@ -159,6 +164,14 @@ class Policy:
                 if charge := limit.charge(client, verified, origin, targets):
                     charges.append(charge)
         return Ruling(ruling.decision, client, verdict, charges, pace)
+
+
+def _unchecked(client: Client) -> Verdict:
+    return NO_CLAIM if client.name is None else UNCHECKABLE
+
+
+def _no_group(edition: Edition) -> wording.Ground:
+    return wording.NOT_BOUND if edition.robots.groups else wording.NO_RULES
 
 
 def _is_crawling(request: Request) -> bool:

@@ -7,11 +7,12 @@ from urllib.parse import unquote
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from botgate.background import finish
-from botgate.gate import UNSCREENED, Gate, Screening
+from botgate.gate import Gate
 from botgate.request import SIGNATURE_INPUT, UNIX_PEER, Header, Request, RobotsFetch
 from botgate.response_headers import Headers, not_among
 from botgate.robots import selfcall
 from botgate.robots.lines import MAX_BYTES
+from botgate.screening import UNSCREENED, Screening
 from botgate.targets import encode_path, under_mount
 from botgate.wording import OWN_REQUEST
 

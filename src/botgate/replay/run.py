@@ -63,7 +63,10 @@ class Replay:
 
     def run(self, entries: Iterable[Entry]) -> None:
         parts, sightings = self.parts, self.sightings
-        classify, free_passes = parts.classifier.classify, parts.policy.free_passes
+        classify, free_pass = (
+            parts.classifier.classify,
+            lru_cache(_CACHE_SIZE)(parts.policy.free_pass),
+        )
         exempt_heads = parts.policy.exempt_heads
         pages: dict[object, str] = {}  # those with nothing more to note, and what closes them
         places: dict[object, tuple[str | None, str]] = {}
@@ -86,8 +89,8 @@ class Replay:
                 self.has_rules |= bool(edition.robots.groups)
 
             client = classify(user_agent.encode("latin-1"))
-            decision = free_passes.get(client)
-            if decision is None or target.startswith(exempt_heads):
+            decision = free_pass(client, edition)
+            if decision is None or client.kind is _CRAWLER or target.startswith(exempt_heads):
                 decision = self._judge(entry, client, edition)
             if (running := sums.get(id(decision))) is None:
                 sums[id(decision)] = [decision, 1, size]

@@ -23,6 +23,8 @@ class Binding:
 
     def match(self, readings: tuple[str, ...]) -> Pattern | None:
         """The deciding pattern."""
+        if len(readings) == len(self.sections) == 1:
+            return self.sections[0].paths.match(readings[0])
         refusal = None
         for section in self.sections:
             pattern = section.paths.match(readings[0])

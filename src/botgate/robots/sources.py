@@ -40,8 +40,12 @@ class Source(Protocol):
 
     def tick(self) -> None: ...
 
+    def for_every_host(self) -> Edition | None:
+        """The edition, if it needs no request to find or to renew it."""
+        return None
 
-class FileSource:
+
+class FileSource(Source):
     def __init__(self, location: str, press: Press, notices: Notices) -> None:
         self._file = background.WatchedFile(Path(location).expanduser().absolute())
         self._press = press
@@ -79,6 +83,9 @@ class FileSource:
     def current(self, request: Request) -> Edition:
         return self._edition
 
+    def for_every_host(self) -> Edition:
+        return self._edition
+
     async def load(self, request: Request) -> Edition:
         return self._edition
 
@@ -94,7 +101,7 @@ class _Site:
         self.due = self.waiting_until = self.used = 0.0
 
 
-class FetchedSource:
+class FetchedSource(Source):
     """From `url`, or with none from the app, for each site that it serves."""
 
     def __init__(self, url: str | None, press: Press, notices: Notices) -> None:
@@ -210,7 +217,7 @@ class FetchedSource:
         )
 
 
-class SourcesByHost:
+class SourcesByHost(Source):
     def __init__(self, sources: Mapping[str, Source], default: Source) -> None:
         self._sources = sources
         self._default = default

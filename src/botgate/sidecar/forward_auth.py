@@ -4,8 +4,9 @@ from urllib.parse import unquote
 
 from botgate import responses
 from botgate.asgi import AsgiRequest, Receive, Scope, Send, respond
-from botgate.gate import UNSCREENED, Gate
+from botgate.gate import Gate
 from botgate.request import HOST, SIGNATURE_INPUT, Header
+from botgate.screening import UNSCREENED
 from botgate.sidecar.headers import verdict_headers
 
 #: nginx turns any refusal but 401 and 403 into a 500, so here a 429 is a 403 with a note.
