@@ -110,28 +110,28 @@ def run(folder):
     django_settings.configure()
     django.setup()
     site = traffic.Site(folder)
-    heading(
-        "ASGI overhead in µs: 30% bots, 100 rules, 2,000 prefixes",
-        "Traffic",
-        "Stack",
-        "µs",
-        "botgate is faster by (target)",
-    )
-    for label, unique, novel in (
-        ("repeated", False, False),
-        ("never repeated", True, False),
-        ("never repeated, with a random word", True, True),
+    title = "ASGI overhead with 30% bots, 100 rules and 2,000 prefixes, and botgate's lead (target)"
+    heading(title, "Traffic", "botgate, µs", *TARGETS)
+    for label, unique, visits in (
+        ("repeated", False, site.visits(0.3, False)),
+        ("repeated, real strings", False, traffic.with_real_agents(site, False)),
+        ("never repeated", True, site.visits(0.3, True)),
+        ("never repeated, real strings", True, traffic.with_real_agents(site, True)),
+        ("never repeated, with a random word", True, site.visits(0.3, True, novel=True)),
     ):
-        visits = site.visits(0.3, unique, novel)
+        if visits is None:
+            continue
         ours = botgate.asgi.BotGateMiddleware(peers.bare, botgate.Gate(**site.settings))
         others = {
             name: _asgi(make(site), visits, count) for name, (make, count, *_) in TARGETS.items()
         }
         times = race({"bare": _asgi(peers.bare, visits), "botgate": _asgi(ours, visits), **others})
         over = {name: value - times["bare"] for name, value in times.items()}
-        row(label, "botgate", over["botgate"], "")
-        for name, (_, _, *targets) in TARGETS.items():
-            row(label, name, over[name], against(over[name] / over["botgate"], targets[unique]))
+        leads = (
+            against(over[name] / over["botgate"], peer[2 + unique])
+            for name, peer in TARGETS.items()
+        )
+        row(label, over["botgate"], *leads)
 
     columns = (
         "ASGI",

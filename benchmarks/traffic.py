@@ -10,6 +10,7 @@ from typing import NamedTuple
 import crawleruseragents
 
 from botgate.bots.registry import built_in
+from tests.support import ROOT
 
 _WORDS = ["news", "shop", "docs", "blog", "user", "tag", "media", "api", "help", "forum", "wiki"]
 _WEBKIT = "AppleWebKit/537.36 (KHTML, like Gecko)"
@@ -116,6 +117,26 @@ class Site:
                 return Visit(*rng.choice(senders), rng.choice(paths))
 
         return lambda count: [visit() for _ in range(count)]
+
+
+def with_real_agents(site, unique):
+    """As `Site.visits`, but with third parties' User-Agents, if they are at hand."""
+    rng, folder = site.rng, ROOT.parent / "shared/data/ua"
+    if not folder.exists():
+        return None
+    people, bots = (
+        [a for file in sorted((folder / kind).iterdir()) for a in file.read_text().splitlines()]
+        for kind in ("humans", "bots")
+    )
+    if not unique:
+        people, bots = rng.sample(people, 140), rng.sample(bots, 60)
+    others = site.visits(0, unique)
+
+    def agent():
+        chosen = rng.choice(bots if rng.random() < 0.3 else people)
+        return f"{chosen} r{next(_serial)}" if unique else chosen
+
+    return lambda count: [visit._replace(user_agent=agent()) for visit in others(count)]
 
 
 def header_lines(visit):

@@ -80,23 +80,22 @@ def target_of(scope: Scope) -> str:
 
 
 class AsgiRequest(Request):
-    __slots__ = ("_app", "_headers", "scope")
+    __slots__ = ("_app", "scope")
     may_block = False
 
     def __init__(self, scope: Scope, user_agent: bytes, app: App | None) -> None:
         self.scope = scope
         self._app = app
-        self._headers = scope["headers"]
         self.method = scope.get("method", "GET")
         self.target = target_of(scope)
         self.user_agent = user_agent
 
     def header(self, header: Header) -> str | None:
         wanted, found = header.asgi, None
-        for name, value in self._headers:
+        for name, value in self.scope["headers"]:
             if name == wanted:
                 if found is not None:
-                    found = b", ".join(line for key, line in self._headers if key == wanted)
+                    found = b", ".join(line for key, line in self.scope["headers"] if key == wanted)
                     break
                 found = value
         return None if found is None else found.decode("latin-1")

@@ -65,7 +65,7 @@ class _Described(AsgiRequest):
     def __init__(
         self, scope: Scope, user_agent: bytes, headers: dict[bytes, bytes], target: str
     ) -> None:
-        self.scope, self._headers, self._app = scope, scope["headers"], None
+        self.scope, self._app = scope, None
         self.user_agent, self.target = user_agent, target
         self.method = headers.get(b"x-forwarded-method", b"GET").decode("latin-1")
         self._host = headers.get(b"x-forwarded-host") or headers.get(b"host", b"")
