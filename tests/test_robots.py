@@ -37,44 +37,16 @@ def probes(robots, count=40):
 
 
 def test_agreement_with_protego_on_real_files():
-    """Protego is given what botgate's documented readings make of each file."""
     compared = 0
     for file in real_files():
         robots = RobotsTxt.parse(file.read_bytes())
-        oracle = Protego.parse(as_documented(file.read_bytes()))
+        oracle = Protego.parse(file.read_bytes().decode("utf-8-sig", "replace"))
         for target in {"/", *probes(robots)}:
             for token in ("Googlebot", "bingbot", "GPTBot", "Unnamed"):
-                if token.lower() in ("googlebot", "bingbot") and by_substring(oracle, token):
-                    continue
                 compared += 1
                 expected = oracle.can_fetch("https://example.com" + target, token)
                 assert robots.allowed(token, target) == expected, (file.name, token, target)
     assert compared > 20_000
-
-
-def by_substring(oracle, token):
-    """Protego lets `Google` or `bot` name Googlebot; RFC 9309 wants the whole token."""
-    names = oracle._user_agents
-    return token.lower() not in names and any(name in token.lower() for name in names)
-
-
-def as_documented(data):
-    data = data.removeprefix(b"\xef\xbb\xbf")
-    if len(data) > 500 * 1024:
-        data = data[: 500 * 1024].rpartition(b"\n")[0]
-    lines = []
-    for line in data.splitlines():
-        text = line.decode("utf-8", "replace")
-        if re.match(r"(?i)\s*(dis)?allow\s*:\s*[^\s/*#]", text):
-            text = "Disallow:"  # it matches nothing; Protego takes the path out of a URL
-        elif re.match(r"(?i)\s*user-agent\s*:\s*[a-z]", text):
-            text = re.sub(r"[/*].*", "", text)  # a version or a glob is no part of the name
-        elif not re.match(
-            r"(?i)[ \t]*(user.?agent|d\w+l+[oa]w|allow|crawl-delay|request-|content-)", text
-        ):
-            continue  # other lines do not end a run of User-agent lines
-        lines.append(text)
-    return "\n".join(lines)
 
 
 def reference(rules, target):
