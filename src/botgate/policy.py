@@ -6,7 +6,7 @@ from functools import lru_cache
 from botgate import wording
 from botgate.bots.classify import BROWSER, CACHE_SIZE, NAMELESS_TOOL, Client
 from botgate.decision import Decision, Verification
-from botgate.limits.gcra import MICROSECONDS, Charge, Overdraft
+from botgate.limits.gcra import MICROSECONDS, Charge, Overdraft, capacity
 from botgate.limits.rules import Limit, bucket_name
 from botgate.network.proxies import UNKNOWN, Proxies
 from botgate.network.tree import Cover
@@ -98,8 +98,7 @@ class Policy:
             return None
         if client in self._unbound:
             return wording.decision(wording.NOT_A_BOT, client, NO_CLAIM)
-        checkable = client.bot is not None and (client.bot.feeds or client.bot.rdns)
-        if edition is None or checkable or edition.binding(client) is not UNBOUND:
+        if edition is None or client.checkable or edition.binding(client) is not UNBOUND:
             return None
         return wording.decision(_no_group(edition), client, _unchecked(client))
 
@@ -114,7 +113,7 @@ class Policy:
         """None if the answer depends on an edition and none was given."""
         bot, origin = client.bot, UNKNOWN
         ranges = self._lists.ranges
-        if verdict is None and bot is not None and (bot.feeds or bot.rdns):
+        if verdict is None and bot is not None and client.checkable:
             origin = self._proxies.locate(request, ranges.tree)
             verdict = self._verifier.verify(bot, request, origin, ranges, now)
         else:
@@ -190,4 +189,4 @@ def _ip_rule(cover: Cover) -> wording.Ground | None:
 def _paced(client: Client, verified: bool, host: str, seconds: float, burst: int) -> Charge:
     interval = min(max(round(seconds * MICROSECONDS), 1), 2**46)
     key = f"pace {interval} {bucket_name(client, verified)} {host}"
-    return Charge(key, interval, min(interval * burst, 2**52), not verified)
+    return Charge(key, interval, capacity(interval, burst), not verified)

@@ -28,6 +28,7 @@ class Client:
     purpose: Purpose | None = None
     tokens: tuple[str, ...] = ()  # what robots.txt may call it, in lower case, best first
     bot: Bot | None = None
+    checkable: bool = False  # whether its address can verify it
 
 
 BROWSER = Client(Kind.BROWSER)
@@ -41,7 +42,7 @@ def client_of(bot: Bot, variant: str | None = None) -> Client:
     tokens = tuple(token.lower() for token in (variant, *bot.own_tokens) if token)
     if bot.kind is Kind.TOOL:
         return Client(Kind.TOOL, tokens=tokens)
-    return Client(bot.kind, bot.name, bot.purpose, tokens, bot)
+    return Client(bot.kind, bot.name, bot.purpose, tokens, bot, bool(bot.feeds or bot.rdns))
 
 
 class _Hit(NamedTuple):

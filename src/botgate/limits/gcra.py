@@ -13,6 +13,10 @@ class Charge(NamedTuple):
     crowded: bool  # clients can mint such keys, so they must not push the others out
 
 
+def capacity(interval: int, burst: int) -> int:
+    return min(interval * burst, 2**52)  # Redis's Lua counts in doubles
+
+
 class Overdraft(NamedTuple):
     charge: int  # its index
     wait: int  # microseconds
@@ -35,10 +39,10 @@ def admit(charges: Sequence[Charge], empty_at: list[int], now: int) -> Overdraft
     """Advance each time in `empty_at`. The caller stores them unless there is an overdraft."""
     overdraft = None
     index = 0
-    for _, interval, capacity, _ in charges:
+    for _, interval, room, _ in charges:
         before = empty_at[index]
         empty_at[index] = after = (before if before > now else now) + interval
-        wait = after - now - capacity
+        wait = after - now - room
         if wait > 0 and (overdraft is None or wait > overdraft.wait):
             overdraft = tuple.__new__(Overdraft, (index, wait))  # skips a Python call
         index += 1  # noqa: SIM113

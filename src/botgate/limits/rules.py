@@ -1,7 +1,7 @@
 """The `limits` setting: which requests each limit counts, and in which bucket."""
 
 from botgate.bots.classify import Client
-from botgate.limits.gcra import MICROSECONDS, Charge
+from botgate.limits.gcra import MICROSECONDS, Charge, capacity
 from botgate.network.proxies import CDN, TRUSTED, Origin
 from botgate.robots.patterns import PatternSet
 from botgate.settings.model import LimitTable
@@ -24,7 +24,7 @@ class Limit:
         self._paths = PatternSet.from_settings(table.paths) if table.paths else None
         self._key = digest(table.model_dump_json())
         self._interval = max(seconds * MICROSECONDS // count, 1)
-        self._capacity = min(self._interval * (table.burst or count), 2**52)
+        self._capacity = capacity(self._interval, table.burst or count)
         self._whole_site = Charge(self._key, self._interval, self._capacity, False)
 
     def covers(self, client: Client) -> bool:
